@@ -1,0 +1,1 @@
+"""An auto-debugger for LLM multi-agent apps."""

@@ -1,0 +1,3 @@
+from dover.cli import main
+
+main()

@@ -1,0 +1,64 @@
+"""The `dover` command. Each subcommand is the `command` function of the module named after it."""
+
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from dover.errors import DoverError
+
+COMMANDS = {
+    "Debug": ["debug", "record", "replay", "locate"],
+    "Look": ["runs", "show", "diff", "export", "report", "view"],
+    "Keep it fixed": ["pin", "regress"],
+    "Learn": ["inject", "label", "train", "feedback", "bench"],
+    "Set up": ["init", "doctor", "prune"],
+}
+
+
+def build(args: Sequence[str] = ()) -> typer.Typer:
+    """The application, holding only the subcommand that `args` name if they name one."""
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app.callback()(_root)
+    panels = {name: panel for panel, names in COMMANDS.items() for name in names}
+    for name in args[:1] if args and args[0] in panels else panels:
+        app.command(name, rich_help_panel=panels[name])(import_module(f"dover.cli.{name}").command)
+    return app
+
+
+def main(args: Sequence[str] | None = None) -> None:
+    args = list(sys.argv[1:] if args is None else args)
+    try:
+        build(args)(args, prog_name="dover")
+    except DoverError as error:
+        _fail(error, as_json="--json" in args)
+    except OSError as error:
+        problem = DoverError(str(error), "Check the path, its permissions and the free disk space.")
+        _fail(problem, as_json="--json" in args)
+
+
+def _fail(error: DoverError, *, as_json: bool) -> None:
+    from dover.cli.output import print_json, show_error
+
+    show_error(error)
+    if as_json:
+        print_json({"error": error.cause, "fix": error.fix})
+    sys.exit(error.exit_code)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"dover {version('dover-debug')}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Find the step that made an agent run fail, and prove it by replay."""

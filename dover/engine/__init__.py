@@ -1,0 +1,1 @@
+"""Running an app under capture, and forking it from a journal."""

@@ -1,0 +1,1 @@
+"""Runs and their steps: the model, the journal file, the store and the importers."""

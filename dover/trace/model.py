@@ -1,0 +1,193 @@
+"""A run and its steps, whether dover recorded it or imported it from a log."""
+
+from datetime import datetime
+from functools import cached_property
+from typing import Any, Literal
+
+from pydantic import Field
+
+from dover.errors import BadInput
+from dover.trace.delta import Delta, Expander
+from dover.trace.prompt import Prompt, ToolCall, Usage
+from dover.trace.shape import Shape
+
+Kind = Literal["task", "model", "tool", "message", "human"]
+Source = Literal["live", "served", "edited"]
+Status = Literal["passed", "failed", "unchecked", "error"]
+Problem = Literal["outage", "diverged", "blocked", "unanswered", "budget", "interrupted"]
+"""Why a run has the status `error`, and so says nothing about the app."""
+
+
+class Effect(Shape):
+    """What a replay needs in order to recognise a step and answer it."""
+
+    key: str
+    """Scope path, kind and ordinal. It is the same in every faithful replay."""
+    began: int = 0
+    """How many steps had finished when this one's inputs were fixed."""
+    opened: list[int | None] = Field(default_factory=list)
+    """The same for each scope of the key, where a scope is sealed from its siblings."""
+    wire: str | None = None
+    """The format of a model call's request."""
+    request: Delta | None = None
+    result: Any = None
+    replayable: bool = True
+
+
+class Step(Shape):
+    index: int
+    agent: str
+    """Nested names are joined by `/`."""
+    kind: Kind
+    text: str
+    """What the step produced: a reply with its tool calls, a tool's result, a message."""
+    source: Source = "live"
+    name: str | None = None
+    """The tool that ran, or the model that answered."""
+    arguments: Any = None
+    call_id: str | None = None
+    tool_calls: list[ToolCall] = Field(default_factory=list)
+    to: str | None = None
+    """The agent addressed, where the log names one."""
+    error: str | None = None
+    usage: Usage | None = None
+    started: float | None = None
+    """Seconds since the run began."""
+    seconds: float | None = None
+    effect: Effect | None = None
+    """Absent from imported logs."""
+
+
+class Instructions(Shape):
+    """A change to an agent's instructions: `text` is added, or stands in for `replace`."""
+
+    agent: str
+    text: str
+    replace: str | None = None
+    step: int = 0
+    """The first step that it holds for."""
+
+
+class Fork(Shape):
+    """Where a replay leaves its recording.
+
+    With only a step, that step is served as recorded and all after it is live: a control.
+    """
+
+    step: int
+    text: str | None = None
+    """Stands in for the step's text."""
+    resample: bool = False
+    """Runs the step itself live."""
+    instructions: Instructions | None = None
+    """Holds from this step on, and implies `resample`."""
+
+    @property
+    def live(self) -> bool:
+        return self.resample or self.instructions is not None
+
+    def control(self) -> "Fork":
+        """The unedited fork to compare this one with."""
+        return Fork(step=self.step, resample=self.instructions is not None)
+
+
+class CheckResult(Shape):
+    """Its texts may hold the expected answer, so they are never shown to the debugger."""
+
+    check: str
+    passed: bool | None
+    """None where the check could not be made."""
+    message: str = ""
+
+
+class Note(Shape):
+    """Something that limits how far a run or a replay can be trusted."""
+
+    kind: Literal["drift", "changed", "state", "uncaptured", "unreplayable", "import"]
+    text: str
+    step: int | None = None
+    diff: str = ""
+
+
+class Run(Shape):
+    id: str
+    origin: str = "dover"
+    """`dover` for a recording, else the format that it was imported from."""
+    created: datetime | None = None
+
+    scenario: str | None = None
+    command: list[str] | None = None
+    folder: str | None = None
+    """Where a command that has no scenario ran."""
+    case: str | None = None
+    task: Any = None
+    turns: list[Any] | None = None
+    recorded_replies: bool = False
+    """The model's replies came from a `replies` file."""
+
+    parent: str | None = None
+    """The run that this one replays."""
+    fork: Fork | None = None
+    amendments: list[Instructions] = Field(default_factory=list)
+
+    steps: list[Step] = Field(default_factory=list)
+    notes: list[Note] = Field(default_factory=list)
+    state: dict[str, Any] = Field(default_factory=dict)
+    """What the app started from, as its adapter saved it."""
+    system_prompts: dict[str, str] = Field(default_factory=dict)
+    """Each agent's instructions in an imported log."""
+
+    status: Status = "unchecked"
+    output: str = ""
+    exit_code: int | None = None
+    error: str | None = None
+    """How the app crashed, or the problem in words."""
+    traceback: str | None = None
+    problem: Problem | None = None
+    diverged_at: int | None = None
+    checks: list[CheckResult] = Field(default_factory=list)
+    seconds: float = 0.0
+
+    @property
+    def agents(self) -> list[str]:
+        return list(dict.fromkeys(step.agent for step in self.steps if step.kind != "task"))
+
+    @property
+    def live_calls(self) -> list[Step]:
+        """The model calls that this run paid for."""
+        return [step for step in self.steps if step.kind == "model" and step.source == "live"]
+
+    @property
+    def tokens(self) -> int:
+        return sum(step.usage.total for step in self.live_calls if step.usage)
+
+    def step(self, index: int) -> Step:
+        if not 0 <= index < len(self.steps):
+            raise BadInput(
+                f"Run {self.id} has no step {index}.",
+                f"It has {len(self.steps)} steps, counted from 0: see `dover show {self.id}`.",
+            )
+        return self.steps[index]
+
+    def request(self, index: int) -> str | None:
+        """What a recorded step was asked: a request body, or a tool's name and arguments."""
+        return self._requests.text(index)
+
+    def prompt(self, index: int) -> Prompt | None:
+        """A recorded model call's prompt. Prompts repeat the history, so do not keep them all."""
+        from dover.trace.wire import parse_prompt
+
+        effect = self.steps[index].effect
+        if effect is None or effect.wire is None:
+            return None
+        return parse_prompt(effect.wire, self.request(index) or "{}")
+
+    def instructions(self, agent: str) -> str:
+        for step in self.steps:
+            if step.agent == agent and (prompt := self.prompt(step.index)):
+                return prompt.instructions
+        return self.system_prompts.get(agent, "")
+
+    @cached_property
+    def _requests(self) -> Expander:
+        return Expander([step.effect and step.effect.request for step in self.steps])
