@@ -1,0 +1,116 @@
+"""Building a run from what a log says, one step at a time."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from dover.trace.importers.messages import Result, Said
+from dover.trace.model import Kind, Run, Step
+from dover.trace.prompt import ToolCall
+
+# Most formats have no flag for a tool's failure: its result just says so.
+_ERROR = re.compile(
+    r"\s*(\w*(error|exception)\s*[:(]|traceback \(most recent call last\)|an error occurred"
+    r'|error (executing|invoking|calling)|\{\s*"error":\s*["{](?!["}]))',
+    re.IGNORECASE,
+)
+_PERSON = re.compile(r"(user|human|customer)(?:[ _-]?(?:proxy|agent|\d+))*", re.IGNORECASE)
+
+
+class Transcript:
+    """Numbers steps, and gives each tool result to the agent that called for it."""
+
+    def __init__(self) -> None:
+        self.steps: list[Step] = []
+        self.system_prompts: dict[str, str] = {}
+        self._by_id: defaultdict[str, list[tuple[str, ToolCall]]] = defaultdict(list)
+        self._latest: list[ToolCall] = []
+        self._caller = "assistant"
+        self._asker: str | None = None
+        self._begun = False
+
+    def add(self, agent: str, kind: Kind, text: str, **details: Any) -> Step:
+        step = Step(index=len(self.steps), agent=agent, kind=kind, text=text, **details)
+        self.steps.append(step)
+        self._begun = self._begun or agent != "system"
+        if step.tool_calls:
+            self._caller, self._latest = agent, list(step.tool_calls)
+            for call in step.tool_calls:
+                if call.id:
+                    self._by_id[call.id].append((agent, call))
+        return step
+
+    def say(self, said: Said, agent: str = "assistant") -> Step:
+        """Add a message as exactly one step. `agent` speaks where the message names nobody."""
+        if said.results:
+            return self.results(said.results, said.shown)
+        if said.role == "system":
+            return self.add("system", "task", said.shown)
+        if said.role == "user" and not said.calls:
+            return self.heard(said.name or "user", said.shown, to=said.to)
+        return self.add(
+            said.name or (agent if said.role == "assistant" else said.role),
+            "model",
+            said.shown,
+            name=said.model,
+            tool_calls=said.calls,
+            to=said.to,
+            usage=said.usage,
+        )
+
+    def heard(self, speaker: str, text: str, **details: Any) -> Step:
+        """Add words in the user's role, which frameworks also give to other agents."""
+        if not self._begun:
+            self._asker = speaker
+            return self.add(speaker, "task", text, **details)
+        person = speaker == self._asker or _PERSON.fullmatch(speaker)
+        return self.add(speaker, "human" if person else "message", text, **details)
+
+    def results(self, results: Sequence[Result], text: str, **details: Any) -> Step:
+        """Add one step for the results that one message carries, which is usually one."""
+        answered = [self._answer(result) for result in results]
+        agent, call = answered[0]
+        failures = [each.text for each in results if each.failed or _ERROR.match(each.text)]
+        known = {
+            "name": ", ".join(dict.fromkeys(call.name for _, call in answered)),
+            "arguments": call.arguments
+            if len(results) == 1
+            else [c.arguments for _, c in answered],
+            "call_id": call.id,
+            "error": ("\n".join(failures) or "The tool failed.") if failures else None,
+        }
+        given = {key: value for key, value in details.items() if value is not None}
+        return self.add(given.pop("agent", agent), "tool", text, **known | given)
+
+    def run(self, origin: str, *, id: str | None = None, **details: Any) -> Run:
+        """The finished run. Where the log has no id, the reader makes one up."""
+        asked = (step for step in self.steps if step.kind == "task" and step.agent != "system")
+        known = {"task": next((step.text for step in asked), None), "output": self._output()}
+        given = {key: value for key, value in details.items() if value is not None}
+        return Run(
+            id=id or "",
+            origin=origin,
+            steps=self.steps,
+            system_prompts=self.system_prompts,
+            **known | given,
+        )
+
+    def _answer(self, result: Result) -> tuple[str, ToolCall]:
+        """Who asked for `result`, and how: by id, else the latest reply's next call of its name."""
+        if waiting := self._by_id.get(result.call_id or ""):
+            # Some servers reuse ids, and then the latest reply's call is the one meant.
+            agent, call = waiting.pop()
+            self._latest = [other for other in self._latest if other is not call]
+            return agent, call
+        for position, call in enumerate(self._latest):
+            if result.name in (None, call.name) and not (result.call_id and call.id):
+                return self._caller, self._latest.pop(position)
+        return self._caller, ToolCall(name=result.name or "tool", id=result.call_id)
+
+    def _output(self) -> str:
+        for step in reversed(self.steps):
+            spoken = step.kind in ("model", "message") and not step.tool_calls
+            if spoken and step.text.strip() not in ("", "TERMINATE"):
+                return step.text
+        return ""
