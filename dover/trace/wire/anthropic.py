@@ -1,0 +1,144 @@
+"""Anthropic's Messages API."""
+
+import json
+from collections.abc import Iterator
+
+from dover.trace.prompt import Message, Prompt, Reply, ToolCall, Usage
+from dover.trace.wire.chat import read_message
+from dover.trace.wire.common import (
+    Json,
+    Slot,
+    append,
+    flatten,
+    fresh_id,
+    mapping,
+    mappings,
+    number,
+    output_schema,
+    string,
+    tool_call,
+    tool_spec,
+)
+
+_INPUT_TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+
+
+def read_prompt(request: Json) -> Prompt:
+    system = flatten(request.get("system"))
+    messages = [Message(role="system", text=system)] if system else []
+    for message in mappings(request.get("messages")):
+        messages += _read_turn(message)
+    output = mapping(request.get("output_config")).get("format") or request.get("output_format")
+    return Prompt(
+        model=string(request.get("model")) or None,
+        messages=messages,
+        tools=[tool_spec(tool, "input_schema") for tool in mappings(request.get("tools"))],
+        output_schema=output_schema(mapping(output)),
+    )
+
+
+def _read_turn(turn: Json) -> Iterator[Message]:
+    """A turn's tool results, each as a message of its own, and then the rest of it."""
+    blocks = mappings(turn.get("content"))
+    results = [block for block in blocks if block.get("type") == "tool_result"]
+    for block in results:
+        call_id = string(block.get("tool_use_id")) or None
+        yield Message(role="tool", text=flatten(block.get("content")), call_id=call_id)
+    rest = [block for block in blocks if block.get("type") not in ("tool_use", "tool_result")]
+    message = read_message({**turn, "content": rest} if blocks else turn)
+    message.tool_calls = _read_calls(blocks)
+    if message.text or message.tool_calls or not results:
+        yield message
+
+
+def _read_calls(blocks: list[Json]) -> list[ToolCall]:
+    return [
+        tool_call(block.get("name"), block.get("input"), block.get("id"))
+        for block in blocks
+        if block.get("type") == "tool_use"
+    ]
+
+
+def read_reply(response: Json) -> Reply:
+    blocks, usage = mappings(response.get("content")), mapping(response.get("usage"))
+    return Reply(
+        # Citations split one sentence into several blocks.
+        text="".join(string(block.get("text")) for block in blocks if block.get("type") == "text"),
+        tool_calls=_read_calls(blocks),
+        usage=Usage(
+            input=sum(number(usage.get(key)) for key in _INPUT_TOKENS),
+            output=number(usage.get("output_tokens")),
+        ),
+    )
+
+
+def read_stream(events: list[Json]) -> Reply:
+    blocks: dict[int, Json] = {}
+    usage: Json = {}
+    for event in events:
+        index, delta = number(event.get("index")), mapping(event.get("delta"))
+        if event["type"] == "content_block_start":
+            blocks[index] = mapping(event.get("content_block"))
+        elif event["type"] == "content_block_delta":
+            block = blocks.setdefault(index, {"type": "text"})
+            for key, piece in (("text", "text"), ("input", "partial_json")):
+                if text := string(delta.get(piece)):
+                    block[key] = string(block.get(key)) + text
+        counted = mapping(mapping(event.get("message", event)).get("usage"))
+        usage |= {key: tokens for key, tokens in counted.items() if tokens}
+    return read_reply({"content": list(blocks.values()), "usage": usage})
+
+
+def ended(events: list[Json]) -> bool:
+    return any(event["type"] == "message_stop" for event in events)
+
+
+def write_reply(reply: Reply, request: Json) -> Json:
+    text = [{"type": "text", "text": reply.text}] if reply.text or not reply.tool_calls else []
+    return {
+        "id": fresh_id("msg_"),
+        "type": "message",
+        "role": "assistant",
+        "model": string(request.get("model")),
+        "content": [*text, *map(_write_call, reply.tool_calls)],
+        "stop_reason": "tool_use" if reply.tool_calls else "end_turn",
+        "stop_sequence": None,
+        "usage": {"input_tokens": reply.usage.input, "output_tokens": reply.usage.output},
+    }
+
+
+def _write_call(call: ToolCall) -> Json:
+    arguments = {} if call.arguments is None else call.arguments
+    return {
+        "type": "tool_use",
+        "id": call.id or fresh_id("toolu_"),
+        "name": call.name,
+        # This format has no way to carry arguments that are not an object.
+        "input": arguments if isinstance(arguments, dict) else {"input": arguments},
+    }
+
+
+def write_stream(reply: Reply, request: Json) -> Iterator[Json]:
+    whole = write_reply(reply, request)
+    begun = {"content": [], "stop_reason": None, "usage": {**whole["usage"], "output_tokens": 0}}
+    yield {"type": "message_start", "message": {**whole, **begun}}
+    for index, block in enumerate(whole["content"]):
+        if block["type"] == "text":
+            empty, delta = {**block, "text": ""}, {"type": "text_delta", "text": block["text"]}
+        else:
+            empty = {**block, "input": {}}
+            delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
+        yield {"type": "content_block_start", "index": index, "content_block": empty}
+        yield {"type": "content_block_delta", "index": index, "delta": delta}
+        yield {"type": "content_block_stop", "index": index}
+    stop = {"stop_reason": whole["stop_reason"], "stop_sequence": None}
+    yield {"type": "message_delta", "delta": stop, "usage": whole["usage"]}
+    yield {"type": "message_stop"}
+
+
+def slots(request: Json) -> list[Slot]:
+    return [(request, "system"), *((turn, "content") for turn in mappings(request.get("messages")))]
+
+
+def add_instructions(request: Json, text: str) -> None:
+    append((request, "system"), text)

@@ -1,0 +1,138 @@
+"""Reading JSON that anybody may have written, and the parts that the wire formats share."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+from uuid import uuid4
+
+from dover.trace.prompt import ToolCall, ToolSpec
+
+Json = dict[str, Any]
+Slot = tuple[Json, str]
+"""An object, and the key at which it holds content: a string or a list of parts."""
+
+SYSTEM_ROLES = ("system", "developer")
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_TEXT_KEYS = ("text", "refusal", "content")
+_THINKING = ("thinking", "redacted_thinking", "reasoning")
+
+
+def load(body: str) -> Json:
+    """The object in `body`, or an empty one."""
+    try:
+        return mapping(json.loads(body))
+    except (ValueError, RecursionError):
+        return {}
+
+
+def dump(value: Any) -> str:
+    """JSON spelled as the SDKs spell it, and always encodable."""
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str)
+    return _SURROGATE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def mapping(value: Any) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def mappings(value: Any) -> list[Json]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def string(value: Any) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def number(value: Any) -> int:
+    return value if isinstance(value, int) else 0
+
+
+def fresh_id(prefix: str) -> str:
+    return prefix + uuid4().hex[:24]
+
+
+def flatten(content: Any) -> str:
+    """Content as text. Thinking is left out, and a part with no text becomes a placeholder."""
+    if content is None or isinstance(content, str):
+        return content or ""
+    if isinstance(content, list):
+        return "\n".join(filter(None, map(flatten, content)))
+    if not isinstance(content, dict) or not (kind := string(content.get("type"))):
+        return dump(content)
+    if kind in _THINKING:
+        return ""
+    for key in _TEXT_KEYS:
+        if isinstance(text := content.get(key), str):
+            return text
+    return f"[{kind.removeprefix('input_').removesuffix('_url')}]"
+
+
+def tool_call(name: Any, arguments: Any, call_id: Any) -> ToolCall:
+    if isinstance(arguments, str):
+        arguments = _parse_arguments(arguments)
+    return ToolCall(
+        name=string(name),
+        arguments={} if arguments is None else arguments,
+        id=string(call_id) or None,
+    )
+
+
+def _parse_arguments(text: str) -> Any:
+    try:
+        value = json.loads(text.strip() or "{}")
+    except (ValueError, RecursionError):
+        return text
+    return text if isinstance(value, str) else value
+
+
+def arguments_text(call: ToolCall) -> str:
+    if isinstance(call.arguments, str):
+        return call.arguments
+    return dump({} if call.arguments is None else call.arguments)
+
+
+def tool_spec(spec: Json, schema_key: str = "parameters") -> ToolSpec:
+    return ToolSpec(
+        # A provider's built-in tool has a type and no name.
+        name=string(spec.get("name")) or string(spec.get("type")),
+        description=string(spec.get("description")),
+        parameters=mapping(spec.get(schema_key)),
+    )
+
+
+def output_schema(output_format: Json) -> Json | None:
+    if output_format.get("type") == "json_object":
+        return {"type": "object"}
+    return mapping(mapping(output_format.get("json_schema", output_format)).get("schema")) or None
+
+
+def append(slot: Slot, text: str, part_type: str = "text") -> None:
+    """Adds a paragraph to the content in `slot`."""
+    holder, key = slot
+    content = holder.get(key)
+    if not isinstance(content, list):
+        holder[key] = "\n\n".join(filter(None, [flatten(content), text]))
+    elif content and isinstance(mapping(content[-1]).get("text"), str):
+        append((content[-1], "text"), text)
+    else:
+        content.append({"type": part_type, "text": text})
+
+
+def substitute(slots: Iterable[Slot], old: str, new: str) -> bool:
+    """Replaces `old` in the first text that holds it, and says whether one did."""
+    for slot in slots:
+        for holder, key in _texts(slot):
+            if old in holder[key]:
+                holder[key] = holder[key].replace(old, new, 1)
+                return True
+    return False
+
+
+def _texts(slot: Slot) -> Iterator[Slot]:
+    holder, key = slot
+    if isinstance(holder.get(key), str):
+        yield slot
+    for part in mappings(holder.get(key)):
+        yield from _texts((part, "text" if "text" in part else "content"))

@@ -1,0 +1,96 @@
+"""Fixtures for every test. No test can reach a real model or the developer's own runs."""
+
+import io
+import json
+import os
+import re
+from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import dataclass
+
+import pytest
+
+from tests.support.server import ScriptedServer
+
+OUTSIDE = re.compile(
+    r"(OPENAI|AZURE_OPENAI|ANTHROPIC|LANGSMITH|LANGCHAIN|OTEL)_.*|.*_API_KEY|.*_PROXY"
+    r"|DOVER_(HOME|MODEL|BASE_URL|CONTEXT)",
+    re.IGNORECASE,
+)
+# The SDKs refuse this scheme before they open a socket, so they never fall back on a real host.
+NOWHERE = "no-server-fixture://127.0.0.1"
+SEALED = {
+    "OPENAI_BASE_URL": NOWHERE,
+    "ANTHROPIC_BASE_URL": NOWHERE,
+    "LANGSMITH_TRACING": "false",
+    "LANGCHAIN_TRACING_V2": "false",
+    "OPENAI_AGENTS_DISABLE_TRACING": "1",
+    "OTEL_SDK_DISABLED": "true",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "DO_NOT_TRACK": "1",
+}
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _sealed():
+    """Seals the environment before any wider fixture can use it."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in filter(OUTSIDE.fullmatch, list(os.environ)):
+            patch.delenv(name)
+        for name, value in SEALED.items():
+            patch.setenv(name, value)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _isolated(tmp_path, monkeypatch):
+    """Each test works in `tmp_path`, keeps its runs in .dover there, and leaks no variable."""
+    before = dict(os.environ)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("DOVER_HOME", str(tmp_path / ".dover"))
+    yield
+    for name in os.environ.keys() - before.keys():
+        del os.environ[name]
+    os.environ.update(before)
+
+
+@pytest.fixture
+def server(monkeypatch):
+    """A ScriptedServer that the SDKs use by default. Set its `script`."""
+    with ScriptedServer() as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        monkeypatch.setenv("OPENAI_API_KEY", "sk-test-openai-0123456789abcdef")
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", server.origin)
+        monkeypatch.setenv("ANTHROPIC_API_KEY", "sk-ant-test-0123456789abcdef")
+        yield server
+
+
+@dataclass
+class Result:
+    code: int
+    stdout: str
+    stderr: str
+
+    @property
+    def json(self):
+        return json.loads(self.stdout)
+
+
+@pytest.fixture
+def cli():
+    """Runs `dover` in this process: `cli("show", run, "--json").json`."""
+
+    def run(*args):
+        from dover.cli import main
+
+        if len(args) == 1 and isinstance(args[0], list):
+            args = args[0]
+        streams = [io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2)]
+        code = 0
+        with redirect_stdout(streams[0]), redirect_stderr(streams[1]):
+            try:
+                main([str(arg) for arg in args])
+            except SystemExit as stop:
+                code = stop.code or 0
+        return Result(code, *(stream.buffer.getvalue().decode() for stream in streams))
+
+    return run
