@@ -1,0 +1,23 @@
+"""Scenarios: how to run an app, on what, and what counts as passing."""
+
+from pathlib import Path
+
+from dover.scenario.model import (
+    Budget,
+    Case,
+    Check,
+    Debugger,
+    Intervention,
+    Scenario,
+    ToolPolicy,
+)
+
+__all__ = ["Budget", "Case", "Check", "Debugger", "Intervention", "Scenario", "ToolPolicy", "load"]
+
+
+def load(path: str | Path, *, needs_task: bool = True) -> Scenario:
+    """Read a scenario file. It need name no task if a recorded run supplies one."""
+    # Workers import the shapes alone, and should not pay for the YAML parser.
+    from dover.scenario.reader import read_scenario
+
+    return read_scenario(Path(path), needs_task=needs_task)

@@ -1,0 +1,178 @@
+"""A scenario once it is read. Every shape survives JSON, because workers receive it so."""
+
+import hashlib
+import json
+import re
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field
+
+from dover.text import as_text
+from dover.trace.model import Run
+from dover.trace.shape import Shape
+
+CheckKind = Literal[
+    "equals", "contains", "regex", "number", "json", "tool_called", "exit_code", "judge", "python"
+]
+
+
+class Check(Shape):
+    kind: CheckKind
+    value: Any
+    """Text as typed, but for `json` (any data) and `exit_code` (an integer)."""
+    ignore_case: bool = False
+    whole_words: bool = False
+    tolerance: float = 0.0
+    arguments: dict[str, Any] | None = None
+    """What a `tool_called` must have been called with."""
+
+    def __str__(self) -> str:
+        detail = f" with {as_text(self.arguments)}" if self.arguments else ""
+        detail += f" ± {self.tolerance:g}" if self.tolerance else ""
+        return f"{self.kind}: {as_text(self.value)}{detail}"
+
+
+class Case(Shape):
+    name: str
+    task: Any = None
+    turns: list[Any] | None = None
+    expect: list[Check] = Field(default_factory=list)
+    milestones: list[str] = Field(default_factory=list)
+
+
+class ToolPolicy(Shape):
+    mode: Literal["live", "rerun", "stub"]
+    text: str | None = None
+    function: str | None = None
+
+
+class Debugger(Shape):
+    model: str
+    base_url: str | None = None
+    api_key_env: str | None = None
+    context: int = 128_000
+    """How many tokens the model can read."""
+
+
+class Budget(Shape):
+    replays: int = 80
+    model_calls: int = 1000
+    tokens: int = 2_000_000
+    seconds: float = 900
+
+
+class Intervention(Shape):
+    """The user's own hypothesis: where to edit, and either a `text` or `instructions`."""
+
+    agent: str | None = None
+    tool: str | None = None
+    turn: int | None = None
+    """Which of the agent's turns or the tool's calls, from 1."""
+    step: int | None = None
+    text: str | None = None
+    instructions: str | None = None
+    replace: str | None = None
+    """The part of the agent's instructions that `instructions` stands in for."""
+
+
+class Scenario(Shape):
+    """References to code (`file.py:name`, `module:name`) stay as typed, relative to `folder`."""
+
+    path: Path | None = None
+    folder: Path
+    app: str | None = None
+    command: list[str] | None = None
+    cases: list[Case]
+    task_file: Path | None = None
+    expect: list[Check] = Field(default_factory=list)
+    """The checks of a task that has none of its own."""
+    milestones: list[str] = Field(default_factory=list)
+    output: str | None = None
+    config: dict[str, Any] = Field(default_factory=dict)
+    context: Any = None
+    env_file: Path | None = None
+    debugger: Debugger | Literal["none"] | None = None
+    tools: dict[str, ToolPolicy] = Field(default_factory=dict)
+    reset: str | None = None
+    budget: Budget = Field(default_factory=Budget)
+    interventions: list[Intervention] = Field(default_factory=list)
+    replies: Path | None = None
+    reveal_expected: bool = False
+    min_pass_rate: float = 0.7
+    timeout: float = 300
+    redact: list[str] = Field(default_factory=list)
+    human: str | None = None
+
+    @classmethod
+    def for_command(cls, command: Sequence[str], folder: str | Path) -> "Scenario":
+        expect = [Check(kind="exit_code", value=0)]
+        return cls(
+            folder=Path(folder).resolve(),
+            command=list(command),
+            cases=[Case(name=case_name(None), expect=expect)],
+            expect=expect,
+        )
+
+    def policy(self, name: str) -> ToolPolicy | None:
+        """The exact name's policy, else that of the pattern that spells out the most of it."""
+        if name in self.tools:
+            return self.tools[name]
+
+        def rank(pattern: str) -> tuple[int, int, str]:
+            spelled = len(re.sub(r"\[.+?\]", "?", pattern).replace("*", ""))
+            caution = ("live", "rerun", "stub").index(self.tools[pattern].mode)
+            return spelled, caution, pattern
+
+        matches = [pattern for pattern in self.tools if fnmatchcase(name, pattern)]
+        return self.tools[max(matches, key=rank)] if matches else None
+
+    def case_for(self, run: Run) -> Case:
+        """The case that a recorded run belongs to, even if the scenario has since been edited."""
+        named = [case for case in self.cases if case.name == run.case]
+        for case in [*named, *self.cases]:
+            if case.turns == run.turns if run.turns else not case.turns and case.task == run.task:
+                return case
+        if named:
+            return named[0]
+        return Case(
+            name=run.case or case_name(run.turns or run.task),
+            task=run.task,
+            turns=run.turns,
+            expect=self.expect,
+            milestones=self.milestones,
+        )
+
+    def files(self) -> list[Path]:
+        """The files that the scenario names and that exist, but for `env_file`, which is secret."""
+        checks = [*self.expect, *(check for case in self.cases for check in case.expect)]
+        references = [
+            self.app,
+            self.reset,
+            *(policy.function for policy in self.tools.values()),
+            *(check.value for check in checks if check.kind == "python"),
+        ]
+        paths = [self.task_file, self.replies]
+        paths += [source_file(ref, self.folder) for ref in dict.fromkeys(references) if ref]
+        paths += [self.folder / arg for arg in self.command or [] if arg.endswith((".py", ".sh"))]
+        return [path for path in dict.fromkeys(paths) if path and path.is_file()]
+
+
+def source_file(reference: str, folder: Path) -> Path:
+    """The file that `file.py:name` names, or where `module:name` would be if it were local."""
+    target = reference.rpartition(":")[0] or reference
+    if target.endswith((".py", ".json")):
+        return (folder / Path(target).expanduser()).resolve()
+    module = folder / target.replace(".", "/")
+    return module / "__init__.py" if module.is_dir() else module.with_name(f"{module.name}.py")
+
+
+def case_name(task: Any) -> str:
+    """The task's first words and a digest of all of it, so that no other task changes it."""
+    if task is None:
+        return "command"
+    digest = hashlib.sha256(json.dumps(task, sort_keys=True, default=str).encode()).hexdigest()
+    words = "-".join(re.findall(r"[^\W_]+", as_text(task)[:200].lower())[:5])[:32].strip("-")
+    return f"{words or 'task'}-{digest[:6]}"
