@@ -17,7 +17,7 @@ _TOKEN = re.compile(
     |(?P<equals>=|≈|\\approx|\b(?:{_EQUALS.replace(" ", "[ ]")})\b)
     |(?P<power>\^|(?<=\d)\*\*(?=\d)|(?<=\d\ )\*\*(?=\ \d))
     |(?P<skip>\*\*|\\?[$€£¥₹`]|\\(?:text\w*|mathrm|mathbf|boxed|left|right|[ ,;!()\[\]])|[{{}}&])
-    |(?P<times>[*×·]|\\times|\\cdot|x(?![a-z_])|(?:times|multiplied\ by)\b|(?:at|@)(?=\ \\?[$€£]))
+    |(?P<times>[*×·]|\\times|\\cdot|x(?![a-z_+-]|\ [-+]\ )|(?:times|multiplied\ by)\b|(?:at|@)(?=\ \\?[$€£]))
     |(?P<over>[/÷](?![a-z])|\\div|divided\ by\b)
     |(?P<plus>\+|plus\b)
     |(?P<minus>[-−–](?![a-z])|minus\b)
@@ -94,9 +94,9 @@ def correct(text: str) -> str:
 
 def _carry(slip: Slip, before: str, after: str) -> str:
     """Replace later uses of a wrong result, unless that number already meant something else."""
-    if not _STANDALONE.fullmatch(slip.stated):
+    wrong = _evaluate(_tokens(slip.stated, 0, len(slip.stated)))
+    if wrong is None:
         return after
-    wrong = _value(slip.stated)
     if any(_value(number) == wrong for number in _STANDALONE.findall(slip.expression)):
         return after
     if wrong <= 10 and any(_value(number) == wrong for number in _STANDALONE.findall(before)):
@@ -115,7 +115,7 @@ def _carry(slip: Slip, before: str, after: str) -> str:
 def _slips(text: str) -> Iterator[Slip]:
     prose = _CODE.sub(lambda code: " " * len(code[0]), text)
     # Both rewrites keep the length, so that positions hold in the original.
-    prose = _FRACTION.sub(lambda f: f"(({f[1]})/({f[2]}))".rjust(len(f[0])), prose)
+    prose = _FRACTION.sub(_as_division, prose)
     end = 0
     while result := _RESULT.search(prose, end):
         start = prose.rfind("\n", 0, result.start()) + 1
@@ -129,6 +129,10 @@ def _slips(text: str) -> Iterator[Slip]:
                 yield slip
 
 
+def _as_division(fraction: re.Match[str]) -> str:
+    return f"(({fraction[1]})/({fraction[2]})".ljust(len(fraction[0]) - 1) + ")"
+
+
 def _tokens(text: str, start: int, end: int) -> list[_Token]:
     """A line's tokens, with each unit folded into its number."""
     tokens: list[_Token] = []
@@ -136,7 +140,7 @@ def _tokens(text: str, start: int, end: int) -> list[_Token]:
         kind, word = found.lastgroup or "", found[0].lower()
         last = tokens[-1] if tokens else _Token("", "", start, start)
         if found["number"]:
-            if last.text == "of" and len(tokens) > 1:
+            if last.text == "of" and _ends_in_share(tokens[-4:-1]):
                 last.kind = "times"
             kind = "number" if len(word) < _LONGEST else "other"
             tokens.append(
@@ -151,6 +155,13 @@ def _tokens(text: str, start: int, end: int) -> list[_Token]:
         else:
             tokens.append(_Token(kind, word, *found.span()))
     return tokens
+
+
+def _ends_in_share(tokens: list[_Token]) -> bool:
+    """Whether "of" after these tokens multiplies, as it does after 20% or 3/4."""
+    if not tokens or tokens[-1].kind != "number" or tokens[-1].unit:
+        return False
+    return tokens[-1].percent or (len(tokens) > 1 and tokens[-2].text == "/")
 
 
 def _is_unit(word: str, tokens: list[_Token], *, touching: bool) -> bool:
@@ -177,7 +188,7 @@ def _check(text: str, tokens: list[_Token], at: int) -> Slip | None:
     first = right[negative]
     if exact is None or claimed is None:
         return None
-    expression = text[left[0].start : left[-1].end + left[-1].percent].strip()
+    expression = text[left[0].start : left[-1].end] + "%" * left[-1].percent
     worded = sign[0].isalpha()
     if _is_notation(expression, exact, worded=worded) or _mixes_units(left):
         return None
@@ -192,7 +203,9 @@ def _check(text: str, tokens: list[_Token], at: int) -> Slip | None:
     start, end = right[0].start, first.end
     if len(right) > 1 + negative:
         is_fraction = len(right) == 3 and right[1].text == "/" and right[1].end == right[2].start
-        if is_fraction or first.kind != "number" or abs(claimed - exact) < abs(leading - exact):
+        could_run_on = len(left) == 3 and abs(leading - exact) < abs(exact) / 4
+        restates = abs(claimed - exact) < abs(leading - exact) and not could_run_on
+        if is_fraction or restates or first.kind != "number":
             end = right[-1].end
     if first.percent and (abs(exact) <= 1 or any(token.percent for token in left)):
         exact *= 100
@@ -214,14 +227,20 @@ def _left_of(tokens: list[_Token], at: int) -> list[_Token]:
         if at - start > _LONGEST:
             return []
         start -= 1
-    if start < at and start:
-        before, first = tokens[start - 1], tokens[start]
-        attached = before.end == first.start and before.kind in ("word", "other")
-        if attached or before.kind == "other" or before.text in ("of", "mod", "√", "\\", ","):
-            return [] if before.text != "," or before.end == first.start else tokens[start:at]
-        if first.kind == "minus" and before.kind == "word":
-            return []
+    if start == at or (start and _continues(tokens[max(0, start - 4) : start], tokens[start])):
+        return []
     return tokens[start:at]
+
+
+def _continues(before: list[_Token], first: _Token) -> bool:
+    """Whether `first` goes on from a formula that could not be read, as in "a + his 2 + 3"."""
+    last = before[-1]
+    if last.kind == "other" or last.text in ("mod", "√", "\\"):
+        return True
+    if last.end == first.start and (last.kind == "word" or last.text == ","):
+        return True
+    lead = next((token for token in reversed(before) if token.kind != "word"), last)
+    return last.kind == "word" and (first.kind == "minus" or lead.kind in ("plus", "times"))
 
 
 def _right_of(tokens: list[_Token], at: int) -> list[_Token]:

@@ -1,0 +1,162 @@
+"""AgentTrace (arXiv 2603.14688): the graph of which step led to which, and a ranking from it."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from dover.locators.reading import Reading, Said, holds, was_sent
+from dover.locators.suspect import Scores
+from dover.text import count, one_line
+from dover.trace.model import Run
+
+EdgeKind = Literal["data", "read", "message", "sequence"]
+
+# A path prefers the edges that say most about cause.
+_COST: dict[EdgeKind, int] = {"data": 2, "read": 3, "message": 3, "sequence": 4}
+_MOST_READS = 40
+_MOST_PRODUCERS = 12
+
+
+class Edge(NamedTuple):
+    source: int
+    target: int
+    kind: EdgeKind
+    """`data`: the target repeats a value that first appeared in the source. `read`: the target's
+    recorded request quotes the source. `message`: a call and its result, or, in a log, a reply.
+    `sequence`: one agent's consecutive steps."""
+
+
+@dataclass
+class Graph:
+    edges: list[Edge]
+    """In the order of their targets. Each runs from an earlier step to a later one."""
+    failure: int
+    """The step where the failure shows."""
+
+    def path(self, step: int) -> list[Edge]:
+        """How `step` reaches the failure. It is empty if it does not, or is the failure."""
+        path = []
+        while edge := self.onward.get(step):
+            path.append(edge)
+            step = edge.target
+        return path
+
+    def reaches(self, step: int) -> bool:
+        return step == self.failure or step in self.onward
+
+    @cached_property
+    def onward(self) -> dict[int, Edge]:
+        """For each ancestor of the failure, the first edge of its best path there."""
+        costs = {self.failure: 0}
+        onward = {}
+        for edge in reversed(self.edges):
+            if edge.target in costs:
+                cost = costs[edge.target] + _COST[edge.kind]
+                if cost < costs.get(edge.source, cost + 1):
+                    costs[edge.source], onward[edge.source] = cost, edge
+        return onward
+
+
+def causal_graph(run: Run) -> Graph:
+    return build(Reading(run)) if run.steps else Graph([], 0)
+
+
+def build(reading: Reading) -> Graph:
+    edges: list[Edge] = []
+    latest: dict[str, int] = {}
+    latest_call: dict[str, int] = {}
+    waiting: dict[str, int] = {}
+    for said in reading.steps:
+        step, index = said.step, said.step.index
+        request = reading.run.request(index) if step.kind == "model" else None
+        sources: dict[int, EdgeKind] = {}
+        if step.agent in latest:
+            sources[latest[step.agent]] = "sequence"
+        if request is not None:
+            # What the agent read before its last call is already upstream, by way of that call.
+            since = max(latest_call.get(step.agent, -1) + 1, index - _MOST_READS)
+            for earlier in reading.run.steps[since:index]:
+                if was_sent(earlier.text, request):
+                    sources[earlier.index] = "read"
+            latest_call[step.agent] = index
+        if step.kind == "tool" and step.call_id in waiting:
+            sources[waiting.pop(step.call_id or "")] = "message"
+        elif index and (request is None or "read" not in sources.values()):
+            # With nothing quoted, the app's own code carried the run from one step to the next.
+            sources.setdefault(index - 1, "message")
+        if (sender := waiting.pop(f"to {step.agent}", None)) is not None:
+            sources[sender] = "message"
+        sources.update(dict.fromkeys(_producers(reading, said, request), "data"))
+        edges += [Edge(source, index, kind) for source, kind in sorted(sources.items())]
+
+        latest[step.agent] = index
+        waiting.update({call.id: index for call in step.tool_calls if call.id})
+        if step.to:
+            waiting[f"to {step.to}"] = index
+    return Graph(edges, reading.failure)
+
+
+def _producers(reading: Reading, said: Said, request: str | None) -> Iterator[int]:
+    seen = {said.step.index}
+    for key, written in said.values.items():
+        origin = reading.origins[key]
+        if origin not in seen and (request is None or holds(request, key, written)):
+            seen.add(origin)
+            yield origin
+            if len(seen) > _MOST_PRODUCERS:
+                return
+
+
+def score(reading: Reading, graph: Graph) -> Scores:
+    """The paper's five groups of evidence, with its released weights."""
+    ancestors = [index for index in reading.candidates if graph.reaches(index)]
+    degree = Counter(edge.source for edge in graph.edges)
+    most = max(degree.values(), default=1)
+    descendants = _descendants(graph)
+    # Betweenness, of the paths that matter here: those to the failure.
+    through: Counter[int] = Counter()
+    for source, edge in sorted(graph.onward.items()):
+        through[edge.target] += through[source] + 1
+    carried = carried_values(reading)
+
+    scores: Scores = dict.fromkeys(
+        reading.candidates, (0.0, f"No path leads from it to the failure at step {graph.failure}.")
+    )
+    size = len(reading.steps)
+    for place, index in enumerate(ancestors):
+        said, onward = reading.steps[index], graph.onward.get(index)
+        # The place where a value of the answer first appeared counts as the start of a path.
+        position = 1.0 if index in carried else 1 - (place + 1) / (len(ancestors) + 1)
+        structure = (degree[index] / most + (through[index] + descendants[index]) / size) / 3
+        content = bool(said.error or said.slips)
+        flow = onward is not None and reading.steps[onward.target].step.agent != said.step.agent
+        confidence = onward is not None and onward.kind in ("data", "read")
+        total = 0.7 * position + 0.2 * structure + 0.05 * content + 0.03 * flow + 0.02 * confidence
+        scores[index] = total, _reason(graph, index, descendants[index], carried.get(index))
+    return scores
+
+
+def carried_values(reading: Reading) -> dict[int, str]:
+    """The steps that first held a value of the failing step, each with that value."""
+    values = reading.steps[reading.failure].values
+    return {reading.origins[key]: values[key] for key in values if key not in reading.given}
+
+
+def _descendants(graph: Graph) -> Counter[int]:
+    reached: dict[int, int] = {}
+    for source, target, _ in reversed(graph.edges):
+        reached[source] = reached.get(source, 0) | reached.get(target, 0) | 1 << target
+    return Counter({source: bits.bit_count() for source, bits in reached.items()})
+
+
+def _reason(graph: Graph, index: int, descendants: int, value: str | None) -> str:
+    if index == graph.failure:
+        return "The failure shows here."
+    if value:
+        return f"{one_line(value, 40)} first appears here, and ends up in step {graph.failure}."
+    return (
+        f"It feeds {count(descendants, 'later step')}, and reaches the failure at step "
+        f"{graph.failure} by a {graph.onward[index].kind} edge to step {graph.onward[index].target}."
+    )

@@ -1,0 +1,153 @@
+"""One pass over a run that notes what each step says, for the locators that use no model."""
+
+import json
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from dover.arithmetic import Slip, find_slips
+from dover.text import as_text
+from dover.trace.model import Run, Step
+
+# An address, or a word with a digit in it: an amount, an id, a code.
+_VALUE = re.compile(r"(?<![A-Za-z0-9_])[A-Za-z_]*+\d[A-Za-z0-9_]*+(?:\.\d++|,\d{3}(?!\d))*+")
+_EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]++@[\w-]++(?:\.[\w-]++)++")
+_WITH_UNIT = re.compile(r"([\d.,]+)(?:st|nd|rd|th|am|pm|[ckm]?[mg]|lbs?|[kmg]b|[hksx]|ms|min)?")
+_EXIT = re.compile(r"\s*exit ?code:? (\d+)", re.IGNORECASE)
+_ERROR = re.compile(
+    r"""^\W{0,3}(?:\w*error|\w*exception|fatal|failed|failure|traceback)\b(?!s?["']?:\s*(?:null|none|false|0|""|\[\]))
+    |["'](?:status|result)["']:\s*["'](?:error|fail)|["'](?:ok|success)["']:\s*false
+    |["']error["']:\s*(?:["'][^"']|\{|true)
+    |\A(?:http\W{0,3}|status\W{0,3})?[45]\d\d\W{1,3}(?:not|forb|unau|inte|bad|serv|too|gate)
+    |\A[^\n{\[]{0,80}\b(?:timed\ out|permission\ denied|not\ found|unavailable|refused|failed)\b""",
+    re.IGNORECASE | re.MULTILINE | re.VERBOSE,
+)
+_LETTERS = bytes(c if c > 127 or chr(c).isalnum() else 32 for c in range(256))
+_HEAD, _TAIL = 1500, 500
+
+
+@dataclass(slots=True)
+class Said:
+    """What one step says."""
+
+    step: Step
+    is_result: bool
+    """A tool or a code executor wrote it, whatever the log calls the speaker."""
+    error: str | None
+    values: dict[str, str]
+    """Numbers, ids and addresses: each in a normal form, and as it was written."""
+    novel: list[str]
+    """The values that no earlier step, instruction or prompt held."""
+    slips: list[Slip]
+
+    @property
+    def is_authored(self) -> bool:
+        return self.step.kind in ("model", "message") and not self.is_result
+
+
+class Reading:
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.origins: dict[str, int] = {}
+        """The step in which each value first appeared."""
+        self.steps: list[Said] = []
+        self.given = values_in("\n".join([self.task, *run.system_prompts.values()]))
+        for step in run.steps:
+            self.steps.append(self._read(step))
+
+    @cached_property
+    def task(self) -> str:
+        if self.run.task is not None:
+            return as_text(self.run.task)
+        return next((s.text for s in self.run.steps if s.kind in ("task", "human")), "")
+
+    @cached_property
+    def candidates(self) -> list[int]:
+        """The steps that can be blamed."""
+        return [step.index for step in self.run.steps if step.kind != "task"]
+
+    @cached_property
+    def failure(self) -> int:
+        """The step where the failure shows: the one that gave the output, or else the last."""
+        spoken = [step for step in reversed(self.run.steps) if step.kind != "human"]
+        output = self.run.output.strip()
+        answering = (step for step in spoken if output and output in step.text)
+        return next(answering, (spoken or self.run.steps)[0]).index
+
+    def _read(self, step: Step) -> Said:
+        exited = _EXIT.match(step.text)
+        is_result = step.kind == "tool" or exited is not None
+        values = values_in(step.text)
+        novel = [key for key in values if key not in self.origins and key not in self.given]
+        if novel and step.kind == "model" and (request := self.run.request(step.index)):
+            novel = [key for key in novel if not holds(request, key, values[key])]
+        for key in values:
+            self.origins.setdefault(key, step.index)
+        error = step.error
+        if error is None and is_result:
+            error = _error_in(step.text, crashed=exited is not None and exited[1] != "0")
+        checked = step.kind in ("model", "message") or len(step.text) < 200
+        return Said(step, is_result, error, values, novel, find_slips(step.text) if checked else [])
+
+
+def values_in(text: str) -> dict[str, str]:
+    text = text.replace("\\n", " ")
+    found = _VALUE.findall(text) + (_EMAIL.findall(text) if "@" in text else [])
+    return {_normal(value): value for value in dict.fromkeys(found) if len(value) > 1}
+
+
+def _normal(value: str) -> str:
+    if value.isdigit():
+        return value.lstrip("0") or "0"
+    value = value.lower()
+    if number := _WITH_UNIT.fullmatch(value):
+        digits = number[1].replace(",", "")
+        return digits.rstrip("0").rstrip(".") if "." in digits else digits
+    return value
+
+
+def holds(request: str, key: str, written: str) -> bool:
+    """Whether a request has this value in it, and not just as a part of a longer number."""
+    for form in {key, written}:
+        at = request.find(form)
+        while at >= 0:
+            end = at + len(form)
+            if not (request[at - 1 : at].isdigit() or request[end : end + 1].isdigit()):
+                return True
+            at = request.find(form, end)
+    return False
+
+
+def was_sent(text: str, request: str) -> bool:
+    """Whether a request quotes `text`, going by its first line. Parsing it would cost far more."""
+    probe = text.strip().partition("\n")[0][:120]
+    forms = {json.dumps(probe, ensure_ascii=escaped)[1:-1] for escaped in (True, False)}
+    return bool(probe) and any(request.rfind(form) >= 0 for form in forms)
+
+
+def _error_in(text: str, *, crashed: bool) -> str | None:
+    if crashed:
+        return text.strip().rpartition("\n")[2]
+    head = text[:400]
+    if found := _ERROR.search(head):
+        return head[head.rfind("\n", 0, found.start()) + 1 :].partition("\n")[0]
+    return None
+
+
+def clip(text: str) -> str:
+    """The ends of a long text, which say what it is. The middle is mostly quoted material."""
+    return text if len(text) <= _HEAD + _TAIL else f"{text[:_HEAD]} {text[-_TAIL:]}"
+
+
+def words_in(text: str) -> set[bytes]:
+    # Bytes, because translating them is many times quicker than a regular expression.
+    return set(clip(text).lower().encode(errors="ignore").translate(_LETTERS).split())
+
+
+def vocabulary(words: str) -> frozenset[bytes]:
+    return frozenset(words.encode().split())
+
+
+def overlap(a: set[bytes], b: set[bytes]) -> float:
+    shared = len(a & b)
+    return shared / (len(a) + len(b) - shared) if shared else 0.0
