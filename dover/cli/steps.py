@@ -1,0 +1,179 @@
+"""Printing a run's steps."""
+
+import json
+from collections.abc import Sequence
+from textwrap import indent
+from typing import TYPE_CHECKING, Any
+
+from rich.cells import cell_len, set_cell_size
+
+from dover.cli.output import console
+from dover.text import as_text, count, one_line, printable
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+    from dover.trace.model import Note, Run, Step
+    from dover.trace.prompt import Prompt
+
+STATUS_STYLES = {"passed": "green", "failed": "red", "error": "yellow"}
+_DIFF_STYLES = {"+": "green", "-": "red"}
+_PIPED_WIDTH = 160
+_OUTPUT_LINES = 20
+
+
+def print_run(run: "Run") -> None:
+    """A line for each step, then the notes, the output and how the run ended."""
+    out = console()
+    line(out, f"run {run.id}{_origin(run)}", "bold")
+    rows = [[str(step.index), step.agent, step.kind, step.source, gist(step)] for step in run.steps]
+    styles = ["yellow" if s.source == "edited" else "red" if s.error else "" for s in run.steps]
+    header = ["step", "agent", "kind", "source", "text"]
+    if all(step.source == "live" for step in run.steps) and not run.parent:
+        for row in [header, *rows]:
+            del row[3]
+    if rows:
+        print_table(out, header, rows, styles)
+    _print_notes(out, run.notes)
+    _print_ending(out, run)
+
+
+def print_step(run: "Run", index: int) -> None:
+    """All that is known of one step, with nothing cut."""
+    out, step = console(), run.step(index)
+    facts = [f"step {step.index} of run {run.id}", step.agent, step.kind, step.name, step.source]
+    if step.to:
+        facts.append(f"to {step.to}")
+    if step.usage:
+        facts.append(f"{step.usage.input:,} tokens in, {step.usage.output:,} out")
+    if step.seconds is not None:
+        facts.append(f"{step.seconds:.2f} s")
+    line(out, " · ".join(filter(None, facts)), "bold")
+    if prompt := run.prompt(index):
+        _print_prompt(out, prompt)
+    elif instructions := run.system_prompts.get(step.agent):
+        _section(out, "instructions", instructions)
+    if step.arguments is not None:
+        _section(out, "arguments", _pretty(step.arguments))
+    _section(out, {"model": "reply", "tool": "result"}.get(step.kind, "text"), step.text)
+    if step.error:
+        _section(out, "error", step.error)
+    _print_notes(out, [note for note in run.notes if note.step == index])
+
+
+def gist(step: "Step") -> str:
+    """What a step did, to be shown on one line."""
+    text = step.text or step.error or ""
+    if step.kind == "tool" and step.name:
+        arguments = "" if step.arguments is None else one_line(as_text(step.arguments), 48)
+        return f"{step.name}({arguments}) -> {text}"
+    return text
+
+
+def line(out: "Console", text: str = "", style: str = "") -> None:
+    """Print without wrapping, so that what is piped or copied stays whole."""
+    if out.is_terminal:
+        out.print(printable(text), style=style, soft_wrap=True)
+    else:
+        print(printable(text).encode(out.encoding, "replace").decode(out.encoding), file=out.file)
+
+
+def print_table(
+    out: "Console", header: Sequence[str], rows: Sequence[Sequence[str]], styles: Sequence[str]
+) -> None:
+    """Plain columns, the last cut to fit. rich's own tables take seconds over a long run."""
+    cells = [[one_line(cell, 40) for cell in row[:-1]] for row in [header, *rows]]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    width = out.width if out.is_terminal else _PIPED_WIDTH
+    room = max(width - sum(widths) - 2 * len(widths), 24)
+    for first, row, style in zip(cells, [header, *rows], ["dim", *styles], strict=True):
+        last = one_line(row[-1], room)
+        if cell_len(last) > room:
+            last = set_cell_size(last, room - 1) + "…"
+        line(out, "  ".join([*map(set_cell_size, first, widths), last]).rstrip(), style)
+
+
+def print_diff(out: "Console", lines: Sequence[str]) -> None:
+    for text in lines:
+        line(out, f"  {text}", _DIFF_STYLES.get(text[:1], "dim"))
+
+
+def _origin(run: "Run") -> str:
+    if run.origin != "dover":
+        return f", imported from {run.origin}"
+    if not run.parent:
+        return ""
+    if not run.fork:
+        return f", a replay of {run.parent}"
+    how = (
+        "edited at" if run.fork.text is not None else "live from" if run.fork.live else "live after"
+    )
+    return f", a replay of {run.parent}, {how} step {run.fork.step}"
+
+
+def _print_notes(out: "Console", notes: "Sequence[Note]") -> None:
+    if notes:
+        line(out)
+    for note in notes:
+        place = "" if note.step is None else f" at step {note.step}"
+        line(out, f"note ({note.kind}{place}): {note.text}", "yellow")
+        print_diff(out, note.diff.splitlines())
+
+
+def _print_ending(out: "Console", run: "Run") -> None:
+    if run.output.strip():
+        lines = [
+            text if len(text) <= 2000 else text[:2000] + "…" for text in run.output.splitlines()
+        ]
+        if (hidden := len(lines) - _OUTPUT_LINES) > 0:
+            lines[:hidden] = [f"… {count(hidden, 'earlier line')}, which --json shows"]
+        _section(out, "output", "\n".join(lines))
+    if run.error:
+        _section(out, run.problem or "the app crashed", run.traceback or run.error)
+    line(out)
+    for result in run.checks:
+        status = {True: "passed", False: "failed", None: "could not check"}[result.passed]
+        line(out, f"check {status}: {one_line(result.check, 200)}", STATUS_STYLES.get(status, ""))
+        if result.message and not result.passed:
+            line(out, indent(result.message, "  "))
+    facts = [count(len(run.steps), "step")]
+    if run.diverged_at is not None:
+        facts.insert(0, f"diverged at step {run.diverged_at}")
+    if run.origin == "dover":
+        calls = "recorded" if run.recorded_replies else "live"
+        facts.append(count(len(run.live_calls), f"{calls} model call"))
+    if run.tokens:
+        facts.append(count(run.tokens, "token"))
+    if run.seconds:
+        facts.append(f"{run.seconds:.1f} s")
+    line(out, f"{run.status}: {', '.join(facts)}", f"bold {STATUS_STYLES.get(run.status, '')}")
+    if run.recorded_replies:
+        line(out, "The model's replies are recorded samples, from the scenario's `replies` file.")
+
+
+def _print_prompt(out: "Console", prompt: "Prompt") -> None:
+    if prompt.tools:
+        offered = (
+            f"{tool.name}({', '.join(tool.parameters.get('properties') or [])})"
+            f"  {one_line(tool.description, 200)}".rstrip()
+            for tool in prompt.tools
+        )
+        _section(out, "tools offered", "\n".join(offered))
+    if prompt.output_schema:
+        _section(out, "schema of the reply", _pretty(prompt.output_schema))
+    for message in prompt.messages:
+        speaker = f"{message.role} ({message.name})" if message.name else message.role
+        parts = [message.text, *map(str, message.tool_calls)]
+        _section(out, f"prompt, {speaker}", "\n".join(filter(None, parts)))
+
+
+def _section(out: "Console", title: str, text: str) -> None:
+    line(out)
+    line(out, f"{title}:", "cyan")
+    line(out, indent(text.rstrip() or "(empty)", "  "))
+
+
+def _pretty(data: Any) -> str:
+    if isinstance(data, str):
+        return data
+    return json.dumps(data, indent=2, ensure_ascii=False, default=str)
