@@ -1,0 +1,165 @@
+"""Findings in plain sentences, for the terminal and the report. The caller escapes them."""
+
+from shlex import join
+
+from dover.budget import Spend
+from dover.findings.model import CaseFindings, Experiment, Investigation, LastingFix, Luck, Tally
+from dover.text import count
+
+PROPOSERS = {
+    "user": "your intervention",
+    "debugger": "the debugger model",
+    "resample": "a fresh sample",
+    "arithmetic": "recomputed arithmetic",
+    "retry": "a retried tool",
+    "splice": "a passing run",
+    "shrink": "shrinking",
+}
+
+
+def source(proposer: str) -> str:
+    return PROPOSERS.get(proposer, proposer)
+
+
+def rate(tally: Tally) -> str:
+    """Such as `5/6 (44-97%)`."""
+    low, high = tally.interval
+    return f"{tally} ({low * 100:.0f}-{high:.0%})" if tally.total else "not run"
+
+
+def verdict(experiment: Experiment) -> str:
+    if experiment.needs_live_model:
+        return "needs a live model"
+    label = experiment.verdict.replace("_", " ")
+    return f"{label}, treats a symptom" if experiment.symptom else label
+
+
+def counted(experiment: Experiment) -> str:
+    """Which replays the tallies count."""
+    if experiment.counted == "screening":
+        text = "These replays are from the search."
+    else:
+        text = "These replays were all run after the edit's text was fixed."
+        if experiment.screened and experiment.screened.total:
+            text += f" It passed {experiment.screened} in the search, which is not counted."
+    if experiment.discarded:
+        text += f" Left out as no evidence: {count(experiment.discarded, 'replay')}."
+    return text
+
+
+def headline(case: CaseFindings) -> str:
+    if case.outcome == "passed":
+        return "The run passed, so there is nothing to debug."
+    if root := case.root_cause:
+        return f"The root cause is step {root.step}, by {root.agent}: {root.cause}."
+    if case.problem:
+        return f"dover could not tell. {case.problem}"
+    if any(e.symptom and e.verdict == "validated" for e in case.experiments):
+        return "No cause was found: the only edit that works replaces the final answer."
+    return f"No cause was found in {count(len(case.experiments), 'experiment')}."
+
+
+def cautions(case: CaseFindings) -> list[str]:
+    """What limits the claim about the root cause."""
+    lines = []
+    if decisive := case.decisive:
+        for earlier in case.chain(decisive)[:-1]:
+            lines.append(
+                f"There is more than one fault: this edit was tested on top of the edit of step "
+                f"{earlier.step}, by {earlier.agent}."
+            )
+        if decisive.symptom:
+            lines.append("The edit replaces the final answer. No fault was found in its inputs.")
+        if decisive.nature != "correction":
+            what = "changes the task" if decisive.nature == "task" else "adds a hint"
+            lines.append(f"The edit {what}, which can mask a fault in a later step.")
+    if case.untested:
+        steps = ", ".join(map(str, case.untested[:8]))
+        more = f" and {len(case.untested) - 8} more" if len(case.untested) > 8 else ""
+        which = "Earlier suspects" if decisive else "Suspects"
+        lines.append(f"{which} with no edit tested: step {steps}{more}.")
+    return lines
+
+
+def luck(found: Luck) -> str:
+    seen = f"with a fresh sample of the step, {rate(found.fresh)} pass"
+    return {
+        "bad_luck": f"Bad luck: {seen}.",
+        "systematic": f"Systematic: {seen}, so a retry is no cure.",
+        "unclear": f"Bad luck or systematic is not settled: {seen}.",
+    }[found.verdict]
+
+
+def lasting_fix(fix: LastingFix) -> list[str]:
+    """What a change of instructions was found to do, a sentence each."""
+    if fix.rejected:
+        return [f"Rejected: {fix.rejected}"]
+    lines = []
+    if fix.tasks and (own := fix.tasks[0]).edited.total:
+        lines.append(
+            f"{fix.verdict.replace('_', ' ').capitalize()} from the start of the run: "
+            f"{rate(own.edited)} pass with it, {rate(own.control)} without."
+        )
+        if fix.one_task_only:
+            lines.append("It was tested on one task only, so it may break others.")
+        elif others := [task for task in fix.tasks[1:] if task.effect != "untested"]:
+            lines.append(
+                f"Tried on {count(len(others), 'other task')}. "
+                f"It fixes {_names(fix.fixes)}, and breaks {_names(fix.breaks)}."
+            )
+        if unsure := [task.case for task in fix.tasks[1:] if task.effect == "unclear"]:
+            lines.append(f"Its effect is unclear on {_names(unsure)}.")
+    return [*lines, fix.note] if fix.note else lines
+
+
+def _names(cases: list[str]) -> str:
+    more = f" and {len(cases) - 4} more" if len(cases) > 4 else ""
+    return ", ".join(cases[:4]) + more if cases else "none"
+
+
+def conditions(investigation: Investigation) -> list[str]:
+    """What a reader must know about how the findings were made."""
+    lines = []
+    if investigation.recorded_replies:
+        lines.append("The app's model replies are recorded samples; `--live` calls the model.")
+    if investigation.debugger is None and investigation.outcome != "passed":
+        lines.append("There was no debugger model; name one under `debugger:` for more edits.")
+    if investigation.revealed_expected:
+        lines.append("`reveal_expected` was on: the debugger saw the expected answer.")
+    if investigation.protocol == "paper":
+        lines.append("Verdicts follow the paper's 2-of-3 rule, which luck alone can meet.")
+    if investigation.skipped_replies:
+        lines.append(f"Debugger replies skipped as unusable: {investigation.skipped_replies}.")
+    if investigation.resumed:
+        lines.append("It resumed an interrupted investigation.")
+    return [*lines, *investigation.notes]
+
+
+def spending(spent: Spend) -> str:
+    return (
+        f"{count(spent.replays, 'replay')}, {count(spent.model_calls, 'model call')}, "
+        f"{count(spent.tokens, 'token')}, {spent.seconds:.0f} s"
+    )
+
+
+def next_steps(case: CaseFindings) -> list[tuple[str, str]]:
+    """Shell commands that are worth running next, each with what it does."""
+    if case.outcome == "passed":
+        return [(join(["dover", "pin", case.run]), "keep this case as a test")]
+    steps = []
+    fix = case.lasting_fix
+    if fix and fix.patch_file:
+        apply = ["git", "-C", fix.patch_folder or ".", "apply", fix.patch_file]
+        steps.append((join(apply), "apply the lasting fix"))
+    if (repair := case.repair) and repair.edited_runs:
+        compare = ["dover", "diff", repair.run, repair.edited_runs[0]]
+        steps.append((join(compare), "see what the edit changes"))
+    else:
+        steps.append((join(["dover", "show", case.run]), "read the run"))
+    if case.root_cause:
+        steps.append((join(["dover", "pin", case.run]), "keep this case as a test"))
+    elif case.suspects and not case.problem:
+        edit = f"{case.suspects[0].step}=YOUR TEXT"
+        replay = ["dover", "replay", case.run, "--edit", edit, "--repeat", "5"]
+        steps.append((join(replay), "try an edit of your own"))
+    return steps
