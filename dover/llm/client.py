@@ -1,0 +1,251 @@
+"""Asking a model a question, and getting back a checked answer or nothing."""
+
+import hashlib
+import json
+import os
+import re
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from dover.budget import Meter
+from dover.errors import BadInput
+from dover.files import read_text
+from dover.llm.cache import ReplyCache
+from dover.llm.endpoint import TIMEOUT, Completion, Endpoint
+from dover.llm.quoting import tokens
+from dover.llm.replies import T, Unusable, parse, request_for
+from dover.scenario import Debugger, Scenario
+from dover.text import one_line
+
+CACHE_VERSION = 1
+MAX_REPLY = 16_384
+SMALLEST_CONTEXT = 1024
+# Kept free for the chat template, and for a complaint about the first reply.
+_MARGIN = 140
+
+Complaint = Callable[[T], str | None]
+"""Says what is wrong with a reply, or raises BadInput, or returns None."""
+
+
+class Llm:
+    """A model for dover's own questions. Threads may share one."""
+
+    def __init__(
+        self,
+        settings: Debugger,
+        *,
+        meter: Meter | None = None,
+        home: Path | None = None,
+        env_file: Path | None = None,
+        redact: Sequence[str] = (),
+    ) -> None:
+        from dover.trace.redact import Redactor
+        from dover.trace.store import Store
+
+        if settings.context < SMALLEST_CONTEXT:
+            raise BadInput(
+                f"A context of {settings.context} tokens is too small for the debugger.",
+                f"`context` counts tokens, and must be at least {SMALLEST_CONTEXT}.",
+            )
+        self.model = settings.model
+        self.context = settings.context
+        self.calls = 0
+        """The requests that were paid for, retries included."""
+        self.tokens = 0
+        self.skipped = 0
+        """The questions that got no usable reply."""
+        self.notes: list[str] = []
+        """What the user should know: each cut to a log, and why a question was skipped."""
+        self._meter = meter
+        self._endpoint = Endpoint(settings, _environ(env_file))
+        # Local servers take placeholders such as "none", which are words and not secrets.
+        key = [re.escape(self._endpoint.key)] if len(self._endpoint.key) >= 12 else []
+        self._redact = Redactor([*redact, *key])
+        self._cache = ReplyCache((home or Store().home) / "cache")
+        self._limit = min(self.context // 4, MAX_REPLY)
+        self._lock = threading.Lock()
+        self._asking: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+
+    @classmethod
+    def from_env(cls, *, env_file: Path | None = None, **options: Any) -> "Llm | None":
+        """The model that DOVER_MODEL, DOVER_BASE_URL and DOVER_CONTEXT describe, if any."""
+        environ = _environ(env_file)
+        model, url, context = (
+            environ.get(f"DOVER_{name}", "").strip() for name in ("MODEL", "BASE_URL", "CONTEXT")
+        )
+        if not model:
+            return None
+        if url and not re.fullmatch(r"https?://[^\s/]+\S*", url):
+            raise BadInput(
+                "DOVER_BASE_URL is not a URL.", "Write it like http://localhost:8000/v1."
+            )
+        settings = Debugger(model=model, base_url=url or None)
+        if context:
+            if not re.fullmatch(r"[0-9]{1,9}", context):
+                raise BadInput(
+                    f"DOVER_CONTEXT is {one_line(context, 40)!r}, not a whole number.",
+                    "Give the number of tokens that the model can read, such as 128000.",
+                )
+            settings.context = int(context)
+        return cls(settings, env_file=env_file, **options)
+
+    @classmethod
+    def from_settings(
+        cls, settings: Debugger | Literal["none"] | None, **options: Any
+    ) -> "Llm | None":
+        """The model that a scenario's `debugger` names, or else the environment's."""
+        if settings == "none":
+            return None
+        return cls.from_env(**options) if settings is None else cls(settings, **options)
+
+    @classmethod
+    def from_scenario(
+        cls, scenario: Scenario, *, meter: Meter | None = None, home: Path | None = None
+    ) -> "Llm | None":
+        return cls.from_settings(
+            scenario.debugger,
+            meter=meter,
+            home=home,
+            env_file=scenario.env_file,
+            redact=scenario.redact,
+        )
+
+    def room(self, system: str, shape: type[BaseModel]) -> int:
+        """How many tokens of user text fit beside this system prompt and the reply."""
+        return self.context - self._limit - _MARGIN - tokens(f"{system}\n\n{request_for(shape)}")
+
+    def note(self, *texts: str) -> None:
+        with self._lock:
+            self.notes += [text for text in dict.fromkeys(texts) if text not in self.notes]
+
+    def ask(
+        self,
+        system: str,
+        user: str,
+        shape: type[T],
+        *,
+        check: Complaint[T] | None = None,
+        fresh: bool = False,
+    ) -> T | None:
+        """The model's reply, or None if two in a row were unusable.
+
+        The same question gets the same reply, from the cache, unless it asks for a `fresh` one.
+        """
+        if tokens(user) > self.room(system, shape):
+            self._skip(f"it does not fit the model's context of {self.context:,} tokens.")
+            return None
+        messages = [
+            _message("system", f"{system}\n\n{request_for(shape)}"),
+            _message("user", self._redact(user)),
+        ]
+        if fresh:
+            return self._converse(messages, shape, check, temperature=0.8)
+        question = [CACHE_VERSION, self._endpoint.url, self.model, messages]
+        key = hashlib.sha256(json.dumps(question).encode()).hexdigest()
+        with self._lock:
+            asking = self._asking[key]
+        with asking:
+            try:
+                return self._accept(self._cache.get(key) or "", shape, check)
+            except Unusable:
+                reply = self._converse(messages, shape, check, temperature=0)
+            if reply is not None:
+                self._cache.set(key, reply.model_dump_json())
+            return reply
+
+    def _converse(
+        self,
+        messages: list[dict[str, str]],
+        shape: type[T],
+        check: Complaint[T] | None,
+        temperature: float,
+    ) -> T | None:
+        for _ in range(2):
+            completion = self._complete(messages, shape, temperature)
+            try:
+                if completion.cut_off:
+                    raise Unusable("It was cut off at the length limit, so be briefer.")
+                return self._accept(completion.text, shape, check)
+            except Unusable as error:
+                complaint = one_line(self._redact(str(error)), 300)
+                messages = self._with_complaint(messages, completion.text, complaint)
+        self._skip(f"its reply was unusable twice. {complaint}")
+        return None
+
+    def _with_complaint(
+        self, messages: list[dict[str, str]], reply: str, complaint: str
+    ) -> list[dict[str, str]]:
+        again = f"Your last reply cannot be used. {complaint} Reply again."
+        longer = [*messages, _message("assistant", reply), _message("user", again)]
+        if reply.strip() and _size(longer) + self._limit + _MARGIN // 3 <= self.context:
+            return longer
+        return [*messages[:-1], _message("user", f"{messages[-1]['content']}\n\n{again}")]
+
+    def _accept(self, text: str, shape: type[T], check: Complaint[T] | None) -> T:
+        reply = parse(text, shape, self._redact)
+        try:
+            complaint = check(reply) if check else None
+        except BadInput as error:
+            complaint = str(error)
+        if complaint:
+            raise Unusable(complaint)
+        return reply
+
+    def _complete(
+        self, messages: list[dict[str, str]], shape: type[BaseModel], temperature: float
+    ) -> Completion:
+        timeout = TIMEOUT
+        if self._meter:
+            self._meter.require_call()
+            timeout = min(timeout, max(self._meter.left.seconds, 10))
+        completion = self._endpoint.complete(
+            messages,
+            shape,
+            temperature=temperature,
+            limit=self._limit,
+            timeout=timeout,
+            redact=self._redact,
+        )
+        sent = _size(messages)
+        used = completion.usage.total or sent + tokens(completion.text)
+        with self._lock:
+            self.calls += 1
+            self.tokens += used
+        if self._meter:
+            self._meter.charge(model_calls=1, tokens=used)
+        if 1000 < completion.usage.input < sent / 3:
+            self.note(
+                "The debugger's server read far fewer tokens than it was sent, so it may be "
+                "cutting prompts. State its real size: `debugger: {context: N}` or DOVER_CONTEXT."
+            )
+        return completion
+
+    def _skip(self, why: str) -> None:
+        with self._lock:
+            self.skipped += 1
+        self.note(f"A question to the debugger model was skipped: {why}")
+
+
+def _message(role: str, text: str) -> dict[str, str]:
+    return {"role": role, "content": text.encode(errors="replace").decode()}
+
+
+def _size(messages: list[dict[str, str]]) -> int:
+    return sum(tokens(message["content"]) for message in messages)
+
+
+def _environ(env_file: Path | None) -> Mapping[str, str]:
+    """The environment, with what it lacks taken from a .env file."""
+    if env_file is None or (env_file.is_file() and not env_file.read_bytes().strip()):
+        return os.environ
+    from io import StringIO
+
+    from dotenv import dotenv_values
+
+    values = dotenv_values(stream=StringIO(read_text(env_file, "env file")))
+    return {name: value for name, value in values.items() if value} | dict(os.environ)

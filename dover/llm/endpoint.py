@@ -1,0 +1,249 @@
+"""One Chat Completions endpoint: its key, the options it takes, and its failures in words."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic import BaseModel
+
+from dover.errors import BadInput, CouldNotTell, DoverError
+from dover.scenario import Debugger
+from dover.text import one_line
+from dover.trace.prompt import Usage
+from dover.trace.wire import chat
+from dover.trace.wire.common import flatten, load, mapping, mappings
+
+if TYPE_CHECKING:
+    import openai
+
+OPENAI = "https://api.openai.com/v1"
+TIMEOUT = 300.0
+# With the SDK's back-off, this outlasts a limit that is counted by the minute.
+RATE_LIMIT_RETRIES = 12
+
+_TOO_LONG = re.compile(r"context[ _](length|window|size)|(prompt|input) is too long|too large")
+_NO_MODEL = re.compile(r"model\b.{0,80}(not found|not exist)|(invalid|unknown|not a valid) model")
+_BAD_KEY = re.compile(r"api[ _]key")
+_FILTERED = re.compile(r"content_filter|content_policy|invalid_prompt")
+
+
+@dataclass(frozen=True)
+class Completion:
+    text: str
+    usage: Usage
+    cut_off: bool = False
+
+
+@dataclass(frozen=True)
+class _Dialect:
+    """The optional parts of a request that a server has not refused yet."""
+
+    format: Literal["json_schema", "json_object"] | None = "json_schema"
+    temperature: bool = True
+    limit: Literal["max_tokens", "max_completion_tokens"] | None = "max_tokens"
+    system: bool = True
+
+    def plainer(self, complaint: str) -> "_Dialect | None":
+        """Without the part that the server names, or else without the likeliest one."""
+        renamed = self.limit == "max_tokens" and "max_completion_tokens" in complaint
+        options = {
+            "response_format|schema|json|grammar": replace(
+                self, format="json_object" if self.format == "json_schema" else None
+            ),
+            "temperature": replace(self, temperature=False),
+            r"max_\w*tokens": replace(self, limit="max_completion_tokens" if renamed else None),
+            "system|developer|role": replace(self, system=False),
+        }
+        left = {words: option for words, option in options.items() if option != self}
+        named = [option for words, option in left.items() if re.search(words, complaint)]
+        if named or _TOO_LONG.search(complaint):
+            return named[-1] if named else None
+        return next(iter(left.values()), None)
+
+
+class Endpoint:
+    def __init__(self, settings: Debugger, environ: Mapping[str, str]) -> None:
+        self.model = settings.model
+        usual = (environ.get("OPENAI_BASE_URL") or OPENAI).rstrip("/")
+        self.url = (settings.base_url or usual).rstrip("/")
+        # OpenAI's key goes only where the SDK itself would send it.
+        self._usual = self.url in (usual, OPENAI)
+        self._variable = settings.api_key_env or ("OPENAI_API_KEY" if self._usual else None)
+        self.key = environ.get(self._variable or "", "").strip()
+        self._needs_key = bool(settings.api_key_env) or self.url == OPENAI
+        self._custom_headers = environ.get("OPENAI_CUSTOM_HEADERS", "")
+        self._dialect = _Dialect()
+
+    def complete(
+        self,
+        messages: list[dict[str, str]],
+        shape: type[BaseModel],
+        *,
+        temperature: float,
+        limit: int,
+        timeout: float,
+        redact: Callable[[str], str],
+    ) -> Completion:
+        import openai
+
+        where = redact(re.sub(r"(?<=//)[^/]*@|\?.*", "", self.url))
+        dialect = self._dialect
+        while True:
+            try:
+                body = self._post(
+                    self._request(dialect, messages, shape, temperature, limit), timeout
+                )
+            except openai.APIStatusError as error:
+                said = redact(error.response.text)
+                complaint = said.lower()
+                if error.status_code == 400 and _FILTERED.search(complaint):
+                    return Completion("", Usage())
+                if _about_options(error.status_code, complaint) and (
+                    plainer := dialect.plainer(complaint)
+                ):
+                    dialect = plainer
+                    continue
+                raise self._explain(error.status_code, said, where) from None
+            except openai.APIError as error:
+                late = isinstance(error, openai.APITimeoutError)
+                raise CouldNotTell(
+                    f"The debugger's endpoint {where} "
+                    + (f"gave no answer in {timeout:.0f} s." if late else "cannot be reached."),
+                    "Start the server, or correct `debugger: {base_url: URL}` or DOVER_BASE_URL.",
+                ) from None
+            self._dialect = dialect
+            return _completion(body, where, redact)
+
+    def _request(
+        self,
+        dialect: _Dialect,
+        messages: list[dict[str, str]],
+        shape: type[BaseModel],
+        temperature: float,
+        limit: int,
+    ) -> dict[str, Any]:
+        import openai
+
+        if not dialect.system:
+            system, user, *rest = messages
+            messages = [{**user, "content": f"{system['content']}\n\n{user['content']}"}, *rest]
+        request: dict[str, Any] = {"model": self.model, "messages": messages}
+        if dialect.temperature:
+            request["temperature"] = temperature
+        if dialect.limit:
+            request[dialect.limit] = limit
+        if dialect.format:
+            request["response_format"] = {"type": dialect.format}
+        if dialect.format == "json_schema":
+            schema = openai.pydantic_function_tool(shape)["function"]["parameters"]
+            name = re.sub(r"\W", "", shape.__name__).strip("_")
+            request["response_format"]["json_schema"] = {
+                "name": name,
+                "strict": True,
+                "schema": schema,
+            }
+        return request
+
+    def _post(self, request: dict[str, Any], timeout: float) -> str:
+        import openai
+
+        withheld = [] if self.key else ["Authorization"]
+        if not self._usual:
+            # The SDK fills these from the environment, for whatever host it is given.
+            custom = [line.partition(":")[0].strip() for line in self._custom_headers.splitlines()]
+            custom = [name for name in custom if name and name.lower() != "authorization"]
+            withheld += ["OpenAI-Organization", "OpenAI-Project", *custom]
+        headers: dict[str, Any] = dict.fromkeys(withheld, openai.Omit())
+        if self.key:
+            headers["Authorization"] = f"Bearer {self.key}"
+
+        def send(client: "openai.OpenAI") -> str:
+            create = client.chat.completions.with_raw_response.create
+            return str(create(**request, extra_headers=headers, timeout=timeout).text)
+
+        try:
+            return send(self._client)
+        except openai.RateLimitError as error:
+            if error.code == "insufficient_quota":
+                raise
+            return send(self._client.with_options(max_retries=RATE_LIMIT_RETRIES))
+
+    @cached_property
+    def _client(self) -> "openai.OpenAI":
+        import openai
+
+        if self._needs_key and not self.key:
+            raise BadInput(
+                f"The debugger needs an API key, and {self._variable} is not set.",
+                "Set it, or put it in the scenario's `env_file`.",
+            )
+        if not (self.key.isascii() and self.key.isprintable()):
+            raise BadInput(
+                f"{self._variable} holds characters that no API key has.", "Copy the key again."
+            )
+        try:
+            return openai.OpenAI(api_key=self.key or "none", base_url=self.url)
+        except Exception as error:  # The class for a bad URL varies with the SDK's HTTP library.
+            raise BadInput(
+                f"The debugger's endpoint cannot be used: {type(error).__name__}.",
+                "Write its URL like http://localhost:8000/v1, and check any proxy settings.",
+            ) from None
+
+    def _explain(self, status: int, body: str, where: str) -> DoverError:
+        said = f"(HTTP {status}: {_message(body)})"
+        endpoint = f"The debugger's endpoint {where}"
+        if status in (401, 403) or (status == 400 and _BAD_KEY.search(body.lower())):
+            if self.key:
+                # A refusal often quotes part of the key, which no redaction would recognise.
+                return BadInput(
+                    f"{endpoint} refused the API key in {self._variable} (HTTP {status}).",
+                    f"Check that the key is current, and may use the model {self.model}.",
+                )
+            return BadInput(
+                f"{endpoint} wants an API key, and was sent none (HTTP {status}).",
+                f"Set {self._variable}."
+                if self._variable
+                else "Name the variable that holds it: `debugger: {api_key_env: VAR}`.",
+            )
+        if status in (404, 405) or (status == 400 and _NO_MODEL.search(body.lower())):
+            return BadInput(
+                f"{endpoint} does not serve the model {self.model} {said}.",
+                "Check the model's name, and the URL, which usually ends in /v1.",
+            )
+        if status in (402, 429):
+            return CouldNotTell(
+                f"{endpoint} is over its rate limit or quota {said}.",
+                "Check the account's limits, then run this again.",
+            )
+        if status == 413 or _TOO_LONG.search(body.lower()):
+            return BadInput(
+                f"The prompt is too long for the debugger model {self.model} {said}.",
+                "State how many tokens it can read: `debugger: {context: N}` or DOVER_CONTEXT.",
+            )
+        return CouldNotTell(f"{endpoint} failed {said}.", "Check the server, then run this again.")
+
+
+def _about_options(status: int, complaint: str) -> bool:
+    if status in (400, 422):
+        return not (_NO_MODEL.search(complaint) or _BAD_KEY.search(complaint))
+    # Some local servers report an option that they lack as their own failure.
+    return status in (500, 501) and bool(re.search("response_format|schema|grammar", complaint))
+
+
+def _message(body: str) -> str:
+    error = load(body).get("error")
+    return one_line(flatten(mapping(error).get("message") or error) or body, 200)
+
+
+def _completion(body: str, where: str, redact: Callable[[str], str]) -> Completion:
+    response = load(body)
+    if "choices" not in response:
+        raise CouldNotTell(
+            f"The debugger's endpoint {where} sent no chat completion: {_message(redact(body))}",
+            "Check the URL, which usually ends in /v1, and the server's log.",
+        )
+    reply = chat.read_reply(response)
+    cut_off = any(c.get("finish_reason") == "length" for c in mappings(response["choices"]))
+    return Completion(reply.text, reply.usage, cut_off)
