@@ -51,6 +51,11 @@ class Meter:
             self.require_replay()
             self._spent.replays += 1
 
+    def take_call(self) -> None:
+        with self._lock:
+            self.require_call()
+            self._spent.model_calls += 1
+
     def _require(self, *names: str) -> None:
         left = self.left
         for name in names:

@@ -30,8 +30,20 @@ class Effect(Shape):
     wire: str | None = None
     """The format of a model call's request."""
     request: Delta | None = None
+    """As the app made it, before any change of instructions."""
     result: Any = None
+    raised: Any = None
+    """The exception that took the result's place."""
+    cancelled: bool = False
     replayable: bool = True
+    edited: bool = False
+    """The text was put in by this replay, or by one that it descends from."""
+    harmless: bool = False
+    """A tool that only reads or routes, and so needs no policy."""
+    transparent: bool = False
+    """A tool that is part of the app's control flow, and so is entered in every replay."""
+    amended: int = 0
+    """How many of the run's amendments were in force."""
 
 
 class Step(Shape):
@@ -66,6 +78,9 @@ class Instructions(Shape):
     replace: str | None = None
     step: int = 0
     """The first step that it holds for."""
+
+    def is_for(self, agent: str) -> bool:
+        return f"/{agent}".endswith(f"/{self.agent}")
 
 
 class Fork(Shape):
@@ -144,6 +159,8 @@ class Run(Shape):
     """How the app crashed, or the problem in words."""
     traceback: str | None = None
     problem: Problem | None = None
+    stopped: bool = False
+    """The app was cut short, so its steps end early."""
     diverged_at: int | None = None
     checks: list[CheckResult] = Field(default_factory=list)
     seconds: float = 0.0
@@ -175,12 +192,16 @@ class Run(Shape):
 
     def prompt(self, index: int) -> Prompt | None:
         """A recorded model call's prompt. Prompts repeat the history, so do not keep them all."""
-        from dover.trace.wire import parse_prompt
+        from dover.trace.wire import instruct, parse_prompt
 
-        effect = self.steps[index].effect
-        if effect is None or effect.wire is None:
+        step = self.steps[index]
+        if step.effect is None or step.effect.wire is None:
             return None
-        return parse_prompt(effect.wire, self.request(index) or "{}")
+        body = self.request(index) or "{}"
+        for change in self.amendments[: step.effect.amended]:
+            if change.is_for(step.agent):
+                body = instruct(step.effect.wire, body, change.text, change.replace)
+        return parse_prompt(step.effect.wire, body)
 
     def instructions(self, agent: str) -> str:
         for step in self.steps:

@@ -1,0 +1,115 @@
+"""Keeping secrets off the disk.
+
+A secret from the environment becomes `[secret:NAME]`, which a replay turns back into the
+variable's value. Any other becomes `[redacted]`, for good.
+"""
+
+import json
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+from urllib.parse import quote, unquote
+
+MASK = "[redacted]"
+
+# Shorter values, such as "true" or "ollama", would mask ordinary words.
+_SHORTEST = 8
+_SECRET_NAME = re.compile(
+    r"(^|[_-])(\w*(KEY|TOKEN|SECRET|PASSWORD|PASSWD)S?|PASS|PAT|CREDENTIALS?|AUTH|AUTHORIZATION"
+    r"|COOKIE|DSN|SIG|SIGNATURE|WEBHOOK)($|[_-])",
+    re.IGNORECASE,
+)
+_NOT_A_SECRET = re.compile(r"_(FILE|PATH|DIR|SOCK|NAME|TYPE|ENV|LIMIT)$|^GIT_CONFIG_KEY", re.I)
+_URL_PASSWORD = re.compile(r"://[^\s/:@\"]*:([^\s/@\"\\\[]+)@")
+# Each starts with a literal, which lets a search skip through long requests.
+_KEYS = [
+    re.compile(pattern)
+    for pattern in (
+        r"sk-(?<![A-Za-mo-qsu-z0-9-]sk-)((?=[\w-]*\d)[\w-]{20,})",
+        r"gh[pousr]_([A-Za-z0-9]{30,})",
+        r"AKIA([A-Z0-9]{16})\b",
+        r"AIza([\w-]{35})",
+        r"xox[abps]-([\w-]{20,})",
+        r"Bearer ((?=[\w.~+/=-]*\d)[\w.~+/=-]{16,})",
+        r"\?(?:[\w.%-]+=[^\s&\"]*&)*?(?i:api[-_]?key|key|(?:access_)?token|sig)=([\w.%~+-]{8,})",
+        _URL_PASSWORD.pattern,
+    )
+]
+_PLACEHOLDER = re.compile(r"\[secret:(\w+)\]")
+
+
+def is_secret_name(name: str) -> bool:
+    """Whether a variable, header or parameter of this name is likely to hold a secret."""
+    return bool(_SECRET_NAME.search(name)) and not _NOT_A_SECRET.search(name)
+
+
+class Redactor:
+    def __init__(self, patterns: Iterable[str] = (), env: Mapping[str, str] = os.environ) -> None:
+        self._patterns = [re.compile(pattern) for pattern in patterns]
+        self._masks: dict[str, str] = {}
+        self._env = env
+        self._scanned: set[tuple[str, str]] = set()
+        self.scan()
+
+    def scan(self) -> None:
+        """Takes in the environment's secrets, which an app may add to as it runs."""
+        for name, value in set(self._env.items()) - self._scanned:
+            self._scanned.add((name, value))
+            if is_secret_name(name):
+                self.add(value.strip(), f"[secret:{name}]")
+            for password in _URL_PASSWORD.findall(value):
+                self.add(unquote(password))
+
+    def add(self, secret: str, mask: str = MASK) -> bool:
+        """Masks `secret` from now on, and says whether it was new."""
+        if len(secret) < _SHORTEST or secret in self._masks:
+            return False
+        spellings = [json.dumps(secret)[1:-1], quote(secret, safe="", errors="replace"), secret]
+        masks = dict.fromkeys(spellings, mask) | self._masks
+        self._masks = dict(sorted(masks.items(), key=lambda item: -len(item[0])))
+        return True
+
+    def __call__(self, text: str) -> str:
+        text = self.keys(text)
+        for pattern in self._patterns:
+            text = pattern.sub(lambda found: MASK if found[0] else "", text)
+        return text
+
+    def keys(self, text: str) -> str:
+        """Masks secrets but not the user's patterns, which could break JSON's syntax."""
+        for secret, mask in self._masks.items():
+            text = text.replace(secret, mask)
+        for pattern in _KEYS:
+            text = pattern.sub(lambda found: found[0].replace(found[1], MASK), text)
+        return text
+
+    def data(self, value: Any) -> Any:
+        """Masks every string in JSON data."""
+        return map_strings(value, self.json)
+
+    def json(self, text: str) -> str:
+        """Masks text that may be JSON, and keeps it JSON."""
+        if not self._patterns:
+            return self.keys(text)
+        try:
+            value = json.loads(text) if text.startswith(("{", "[")) else None
+        except (ValueError, RecursionError):
+            value = None
+        if value is None:
+            return self(text)
+        masked = self.data(value)
+        return text if masked == value else json.dumps(masked, ensure_ascii=False)
+
+    def restore(self, text: str) -> str:
+        return _PLACEHOLDER.sub(lambda found: self._env.get(found[1], found[0]), text)
+
+
+def map_strings(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, str):
+        return change(value)
+    if isinstance(value, dict):
+        return {map_strings(key, change): map_strings(v, change) for key, v in value.items()}
+    if isinstance(value, list | tuple):
+        return [map_strings(item, change) for item in value]
+    return value

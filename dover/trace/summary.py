@@ -1,0 +1,16 @@
+"""A run as the `--json` output of `record`, `replay` and `show`. These fields are public."""
+
+from typing import Any
+
+from dover.trace.model import Run
+
+_RUN = {"status", "output", "diverged_at", "parent", "problem", "error", "exit_code"}
+_STEP = {"index", "agent", "kind", "text", "source", "name", "arguments", "error"}
+
+
+def summarise(run: Run) -> dict[str, Any]:
+    return {
+        "run": run.id,
+        **run.model_dump(include=_RUN | {"task", "recorded_replies", "checks", "notes"}),
+        "steps": [step.model_dump(include=_STEP) for step in run.steps],
+    }
