@@ -29,7 +29,7 @@ SMALLEST_CONTEXT = 1024
 _MARGIN = 140
 
 Complaint = Callable[[T], str | None]
-"""Says what is wrong with a reply, or raises BadInput, or returns None."""
+"""Says what is wrong with a reply, or raises BadInput or Unusable, or returns None."""
 
 
 class Llm:

@@ -1,0 +1,29 @@
+"""The model's part in the DoVer method (arXiv 2512.06749). Replay decides; this only proposes.
+
+It is blind. No function here takes a scenario or reads a run's checks, so the expected answer
+reaches a prompt only as an explicit `answer`, or as the milestones given to `reached`, which
+returns nothing but yes and no.
+"""
+
+from dover.debugger.attempts import Attempt
+from dover.debugger.edits import correct, write_edit
+from dover.debugger.hypotheses import Hypothesis, hypothesise
+from dover.debugger.lessons import generalise
+from dover.debugger.milestones import draw_milestones, reached
+from dover.debugger.trials import Trial, segment
+from dover.debugger.uptake import carried_out, missing_skills
+
+__all__ = [
+    "Attempt",
+    "Hypothesis",
+    "Trial",
+    "carried_out",
+    "correct",
+    "draw_milestones",
+    "generalise",
+    "hypothesise",
+    "missing_skills",
+    "reached",
+    "segment",
+    "write_edit",
+]
