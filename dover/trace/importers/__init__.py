@@ -1,5 +1,6 @@
 """Reading other tools' logs as runs. The format is told from the content, never from the name."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +11,7 @@ from typing import Any
 from dover.errors import BadInput
 from dover.files import read_json
 from dover.text import as_text, count, one_line
-from dover.trace.importers import chat, who_and_when
+from dover.trace.importers import autogen, chat, langfuse, langgraph, langsmith, otel, who_and_when
 from dover.trace.importers.values import Unreadable, mapping
 from dover.trace.importers.who_and_when import Label
 from dover.trace.model import Note, Run
@@ -18,11 +19,12 @@ from dover.trace.model import Note, Run
 __all__ = ["Label", "read_label", "read_run", "read_runs"]
 
 # Each returns None for a format that is not its own. The loosest comes last.
-_READERS = (who_and_when.read, chat.read)
+_READERS = (otel, langsmith, langfuse, who_and_when, autogen, langgraph, chat)
 _FORMATS = (
     "dover reads message lists (OpenAI, Anthropic), Who&When logs, AutoGen results and state, "
     "LangGraph state, OTLP JSON, and LangSmith and Langfuse exports."
 )
+_PRINTED = re.compile(r" (additional_kwargs|models_usage)=")
 _LISTED = 20
 
 
@@ -31,8 +33,13 @@ def read_runs(path: Path) -> list[Run]:
     records = _records(path)
     with _naming(path):
         for reader in _READERS:
-            if (runs := reader(records)) is not None:
+            if (runs := reader.read(records)) is not None:
                 return _identified(_with_content(runs))
+        if _PRINTED.search(as_text(records[0])):
+            raise Unreadable(
+                "holds messages that were saved as printed Python objects, not as JSON.",
+                'Save each one with `message.model_dump(mode="json")` instead of `default=str`.',
+            )
         raise Unreadable(f"is in no format that dover knows: {_describe(records[0])}.", _FORMATS)
 
 

@@ -6,7 +6,16 @@ from typing import Any
 from dover.text import as_text, one_line
 from dover.trace.importers.messages import Said, content_text, read_message
 from dover.trace.importers.transcript import Transcript
-from dover.trace.importers.values import Json, Unreadable, dig, first, mappings, number, word
+from dover.trace.importers.values import (
+    Json,
+    Unreadable,
+    dig,
+    first,
+    mapping,
+    mappings,
+    number,
+    word,
+)
 from dover.trace.model import Run, Status, Step
 
 _KEYS = ("messages", "traj", "trajectory", "history", "chat_history", "conversation", "contents")
@@ -29,9 +38,9 @@ def read(records: list[Any]) -> list[Run] | None:
                     f"{one_line(as_text(record), 60)}",
                     "Correct or remove that entry.",
                 )
-            runs.append(_conversation(record if isinstance(record, dict) else {}, messages))
+            runs.append(conversation(record if isinstance(record, dict) else {}, messages))
         return runs
-    return [_conversation({}, records)] if _is_conversation(records) else None
+    return [conversation({}, records)] if _is_conversation(records) else None
 
 
 def find_messages(record: Any, depth: int = 2) -> list[Any] | None:
@@ -92,25 +101,27 @@ def _is_conversation(value: Any) -> bool:
     return isinstance(value, list) and any(map(read_message, value))
 
 
-def _conversation(record: Json, messages: list[Any]) -> Run:
+def conversation(record: Json, messages: list[Any]) -> Run:
+    """The run that `messages` make up. `record` is the object that holds them."""
     # A saved request may have its response beside it.
     choices = first(record, "choices") or dig(record, "response", "choices")
-    conversation = read_all([*messages, *mappings(choices)[:1]])
+    spoken = read_all([*messages, *mappings(choices)[:1]])
     transcript = Transcript()
-    for said in conversation:
+    for said in spoken:
         transcript.say(said)
     mark_executors(transcript.steps)
     instructions = [content_text(first(record, "system", "instructions"))]
-    instructions += [said.text for said in conversation if said.role == "system"]
+    instructions += [said.text for said in spoken if said.role == "system"]
     speakers = {step.agent for step in transcript.steps if step.kind == "model"}
     if any(instructions) and len(speakers) == 1:
         transcript.system_prompts[speakers.pop()] = "\n\n".join(filter(None, instructions))
-    origin = "langgraph" if any(map(_is_langchain, messages)) else "messages"
+    origin = "langgraph" if any(map(is_langchain, messages)) else "messages"
     return transcript.run(origin, id=_id(record), status=status(record))
 
 
-def _is_langchain(message: Any) -> bool:
-    return isinstance(message, dict) and ("lc" in message or message.get("type") in ("human", "ai"))
+def is_langchain(message: Any) -> bool:
+    fields = mapping(message)
+    return "lc" in fields or "additional_kwargs" in fields or fields.get("type") in ("human", "ai")
 
 
 def _id(record: Json) -> str | None:

@@ -45,6 +45,7 @@ class Result:
     call_id: str | None = None
     name: str | None = None
     failed: bool = False
+    arguments: Any = None
 
 
 @dataclass
@@ -204,11 +205,15 @@ def _add_content(said: Said, content: Any) -> None:
             said.calls.append(read_call(fields))
         elif kind in _RESULTS:
             said.results.append(_result(fields))
+        elif fields.get("thought") is True:
+            said.thought += word(fields.get("text")) or ""
         elif kind in _THOUGHTS:
             thought = first(fields, "thinking", "reasoning", "text", "content", "summary")
             said.thought += content_text(thought or None)
         elif any(medium in kind for medium in _MEDIA):
             words.append(f"[{next(medium for medium in _MEDIA if medium in kind)}]")
+        elif set(fields) in ({"data"}, {"inline_data"}, {"inlineData"}):
+            words.append("[file]")
         elif isinstance(text := first(fields, "text", "content", "refusal"), str):
             words.append(text)
         elif block is not None:

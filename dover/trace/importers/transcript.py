@@ -11,11 +11,11 @@ from dover.trace.prompt import ToolCall
 
 # Most formats have no flag for a tool's failure: its result just says so.
 _ERROR = re.compile(
-    r"\s*(\w*(error|exception)\s*[:(]|traceback \(most recent call last\)|an error occurred"
-    r'|error (executing|invoking|calling)|\{\s*"error":\s*["{](?!["}]))',
+    r"\s*((?-i:[A-Z]{2,} )?\w*(error|exception)\s*[:(]|traceback \(most recent call last\)"
+    r'|an error occurred|error (executing|invoking|calling)|\{\s*"error":\s*["{](?!["}]))',
     re.IGNORECASE,
 )
-_PERSON = re.compile(r"(user|human|customer)(?:[ _-]?(?:proxy|agent|\d+))*", re.IGNORECASE)
+PERSON = re.compile(r"(user|human|customer)(?:[ _-]?(?:proxy|agent|\d+))*", re.IGNORECASE)
 
 
 class Transcript:
@@ -25,17 +25,17 @@ class Transcript:
         self.steps: list[Step] = []
         self.system_prompts: dict[str, str] = {}
         self._by_id: defaultdict[str, list[tuple[str, ToolCall]]] = defaultdict(list)
-        self._latest: list[ToolCall] = []
+        self._latest: dict[str, list[ToolCall]] = {}
         self._caller = "assistant"
         self._asker: str | None = None
-        self._begun = False
+        self.begun = False
 
     def add(self, agent: str, kind: Kind, text: str, **details: Any) -> Step:
         step = Step(index=len(self.steps), agent=agent, kind=kind, text=text, **details)
         self.steps.append(step)
-        self._begun = self._begun or agent != "system"
+        self.begun = self.begun or agent != "system"
         if step.tool_calls:
-            self._caller, self._latest = agent, list(step.tool_calls)
+            self._caller, self._latest[agent] = agent, list(step.tool_calls)
             for call in step.tool_calls:
                 if call.id:
                     self._by_id[call.id].append((agent, call))
@@ -61,52 +61,68 @@ class Transcript:
 
     def heard(self, speaker: str, text: str, **details: Any) -> Step:
         """Add words in the user's role, which frameworks also give to other agents."""
-        if not self._begun:
+        if not self.begun:
             self._asker = speaker
             return self.add(speaker, "task", text, **details)
-        person = speaker == self._asker or _PERSON.fullmatch(speaker)
+        person = speaker == self._asker or PERSON.fullmatch(speaker)
         return self.add(speaker, "human" if person else "message", text, **details)
 
-    def results(self, results: Sequence[Result], text: str, **details: Any) -> Step:
-        """Add one step for the results that one message carries, which is usually one."""
-        answered = [self._answer(result) for result in results]
-        agent, call = answered[0]
+    def results(
+        self, results: Sequence[Result], text: str, agent: str | None = None, **details: Any
+    ) -> Step:
+        """Add one step for the results that one message carries, which is usually one.
+
+        `agent` ran the tool, as far as the log says. The agent that called for it comes first.
+        """
+        answered = [self._answer(result, agent) for result in results]
+        calls = [call for _, call in answered]
         failures = [each.text for each in results if each.failed or _ERROR.match(each.text)]
         known = {
-            "name": ", ".join(dict.fromkeys(call.name for _, call in answered)),
-            "arguments": call.arguments
-            if len(results) == 1
-            else [c.arguments for _, c in answered],
-            "call_id": call.id,
+            "name": ", ".join(dict.fromkeys(call.name for call in calls)),
+            "arguments": calls[0].arguments if len(calls) == 1 else [c.arguments for c in calls],
+            "call_id": calls[0].id,
             "error": ("\n".join(failures) or "The tool failed.") if failures else None,
         }
-        given = {key: value for key, value in details.items() if value is not None}
-        return self.add(given.pop("agent", agent), "tool", text, **known | given)
+        return self.add(answered[0][0], "tool", text, **known | _given(details))
+
+    def awaiting(self, result: Result, agent: str | None = None) -> tuple[str, ToolCall] | None:
+        """The open call that `result` answers, and who made it: by id, or else by name."""
+        if waiting := self._by_id.get(result.call_id or ""):
+            # Some servers reuse ids, and then the latest reply's call is the one meant.
+            return waiting[-1]
+        for caller in (agent or self._caller, self._caller):
+            calls = [
+                call
+                for call in self._latest.get(caller, [])
+                if result.name in (None, call.name) and not (result.call_id and call.id)
+            ]
+            if calls:
+                return caller, next((c for c in calls if c.arguments == result.arguments), calls[0])
+        return None
 
     def run(self, origin: str, *, id: str | None = None, **details: Any) -> Run:
         """The finished run. Where the log has no id, the reader makes one up."""
         asked = (step for step in self.steps if step.kind == "task" and step.agent != "system")
         known = {"task": next((step.text for step in asked), None), "output": self._output()}
-        given = {key: value for key, value in details.items() if value is not None}
         return Run(
             id=id or "",
             origin=origin,
             steps=self.steps,
             system_prompts=self.system_prompts,
-            **known | given,
+            **known | _given(details),
         )
 
-    def _answer(self, result: Result) -> tuple[str, ToolCall]:
-        """Who asked for `result`, and how: by id, else the latest reply's next call of its name."""
-        if waiting := self._by_id.get(result.call_id or ""):
-            # Some servers reuse ids, and then the latest reply's call is the one meant.
-            agent, call = waiting.pop()
-            self._latest = [other for other in self._latest if other is not call]
-            return agent, call
-        for position, call in enumerate(self._latest):
-            if result.name in (None, call.name) and not (result.call_id and call.id):
-                return self._caller, self._latest.pop(position)
-        return self._caller, ToolCall(name=result.name or "tool", id=result.call_id)
+    def _answer(self, result: Result, agent: str | None) -> tuple[str, ToolCall]:
+        if (found := self.awaiting(result, agent)) is None:
+            call = ToolCall(
+                name=result.name or "tool", arguments=result.arguments, id=result.call_id
+            )
+            return agent or self._caller, call
+        caller, call = found
+        self._latest[caller] = [other for other in self._latest[caller] if other is not call]
+        if waiting := self._by_id.get(call.id or ""):
+            del waiting[next(n for n in reversed(range(len(waiting))) if waiting[n][1] is call)]
+        return found
 
     def _output(self) -> str:
         for step in reversed(self.steps):
@@ -114,3 +130,7 @@ class Transcript:
             if spoken and step.text.strip() not in ("", "TERMINATE"):
                 return step.text
         return ""
+
+
+def _given(details: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in details.items() if value is not None}

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from typing import Any
 
@@ -55,6 +56,19 @@ def first(record: Json, *keys: str) -> Any:
     return None
 
 
+def rows(value: Any, wanted: Callable[[Json], bool], *containers: str) -> Iterator[Json]:
+    """The objects that are `wanted`, from within any lists and under the keys in `containers`."""
+    if isinstance(value, list):
+        for item in value:
+            yield from rows(item, wanted, *containers)
+    elif isinstance(value, dict):
+        if wanted(value):
+            yield value
+        for key in containers:
+            if key in value:
+                yield from rows(value[key], wanted, *containers)
+
+
 def word(*values: Any) -> str | None:
     """The first value that can serve as a name or an id."""
     for value in values:
@@ -79,7 +93,8 @@ def parsed(value: Any) -> Any:
         result = json.loads(value)
     except (ValueError, RecursionError):
         return value
-    return value if len(value) > MAX_DEPTH and nested_too_deep(result) else result
+    could_be_deep = value.count("{") + value.count("[") > MAX_DEPTH
+    return value if could_be_deep and nested_too_deep(result) else result
 
 
 def moment(value: Any) -> float | None:

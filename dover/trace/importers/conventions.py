@@ -1,0 +1,180 @@
+"""What a span's attributes mean: the GenAI conventions, old and new, and OpenInference."""
+
+import re
+from typing import Any, NamedTuple
+
+from dover.text import as_text
+from dover.trace.importers.spans import Span, SpanKind, graph_agent
+from dover.trace.importers.values import Json, dig, first, mapping, mappings, parsed, usage, word
+
+_KINDS: dict[str, SpanKind] = {
+    "llm": "model",
+    "chat": "model",
+    "completion": "model",
+    "text_completion": "model",
+    "generate_content": "model",
+    "generation": "model",
+    "tool": "tool",
+    "execute_tool": "tool",
+    "retriever": "tool",
+    "retrieval": "tool",
+}
+_KIND_KEYS = (
+    "openinference.span.kind",
+    "gen_ai.operation.name",
+    "llm.request.type",
+    "traceloop.span.kind",
+    "langfuse.observation.type",
+)
+_PROMPTS = ("gen_ai.input.messages", "llm.input_messages", "gen_ai.prompt", "llm.prompts")
+_REPLIES = ("gen_ai.output.messages", "llm.output_messages", "gen_ai.completion")
+_ARGUMENTS = ("gen_ai.tool.call.arguments", "gcp.vertex.agent.tool_call_args", "tool_arguments")
+_RESULTS = ("gen_ai.tool.call.result", "gcp.vertex.agent.tool_response", "tool_response")
+_INPUTS = ("input.value", "traceloop.entity.input", "langfuse.observation.input")
+_OUTPUTS = ("output.value", "traceloop.entity.output", "langfuse.observation.output")
+_MESSAGE_EVENT = re.compile(r"gen_ai\.(system|user|assistant|tool)\.message")
+# OpenInference names each item of a list again: `tool_calls.0.tool_call.id`.
+_ITEM_NAME = re.compile(r"(?<=\d\.)(message|message_content|tool_call|document)\.")
+_BLOCK_KEYS = {"text", "toolUse", "toolResult", "function_call", "function_response"}
+_DEEPEST_KEY = 30
+_TRACELOOP = "traceloop.association.properties."
+
+
+class Event(NamedTuple):
+    """A span's event, or a log record that points to the span."""
+
+    name: str
+    attributes: Json
+    body: Any
+
+
+def describe(span: Span, attributes: Json, events: list[Event]) -> Span:
+    """Fill `span` in from its attributes and events."""
+    for event in events:
+        attributes = event.attributes | attributes
+    prompt, reply = _from_events(events)
+    prompt = (
+        _value(attributes, *_PROMPTS) or prompt or attributes.get("gcp.vertex.agent.llm_request")
+    )
+    reply = (
+        _value(attributes, *_REPLIES) or reply or attributes.get("gcp.vertex.agent.llm_response")
+    )
+    declared = (word(first(attributes, *_KIND_KEYS)) or "").lower()
+    undeclared_call = not declared and (prompt or reply or "gen_ai.request.model" in attributes)
+    span.kind = "model" if undeclared_call else _KINDS.get(declared, "other")
+    span.agent = _agent(span, attributes, declared)
+    span.error = _error(span, attributes)
+    given, returned = first(attributes, *_INPUTS), first(attributes, *_OUTPUTS)
+    if span.kind == "tool":
+        name = first(attributes, "gen_ai.tool.name", "tool.name", "traceloop.entity.name")
+        span.name = word(name) or span.name.removeprefix("execute_tool ")
+        span.call_id = word(first(attributes, "gen_ai.tool.call.id", "tool_call.id", "tool.id"))
+        documents = mappings(_value(attributes, "retrieval.documents"))
+        found = "\n\n".join(as_text(document.get("content", "")) for document in documents)
+        told = None if isinstance(reply, str) else dig((mappings(reply) or [{}])[0], "content")
+        span.input = _either(first(attributes, *_ARGUMENTS), given)
+        span.output = _either(first(attributes, *_RESULTS), found or None, returned, told)
+        return span
+    span.input, span.output = prompt or given, _with_roles(reply) or returned
+    span.instructions = attributes.get("gen_ai.system_instructions")
+    span.model = word(
+        first(attributes, "gen_ai.response.model", "gen_ai.request.model", "llm.model_name")
+    )
+    counts = _under(attributes, "llm.token_count.")
+    span.usage = usage(
+        _under(attributes, "gen_ai.usage."),
+        {"input": counts.get("prompt"), "output": counts.get("completion")},
+    )
+    return span
+
+
+def _either(*values: Any) -> Any:
+    return next((value for value in values if value is not None), None)
+
+
+def _agent(span: Span, attributes: Json, declared: str) -> str | None:
+    metadata = mapping(parsed(attributes.get("metadata"))) or _under(attributes, _TRACELOOP)
+    if any(key.startswith("langgraph_") for key in metadata):
+        # OpenInference takes any node with "agent" in its name for an agent.
+        return graph_agent(metadata)
+    if name := word(first(attributes, "gen_ai.agent.name", "agent.name")):
+        return name
+    if declared not in ("agent", "invoke_agent"):
+        return None
+    name = word(first(attributes, "graph.node.id", "traceloop.entity.name"))
+    return name or span.name.removeprefix("invoke_agent").strip() or None
+
+
+def _error(span: Span, attributes: Json) -> str | None:
+    jaeger = attributes.get("error") is True or attributes.get("otel.status_code") == "ERROR"
+    if span.error is None and not jaeger and "error.type" not in attributes:
+        return None
+    said = first(attributes, "otel.status_description", "exception.message", "error.type")
+    return word(span.error, said) or "It failed."
+
+
+def _from_events(events: list[Event]) -> tuple[list[Json], list[Json]]:
+    """The prompt and the reply, where each message is an event of its own."""
+    prompt, reply = [], []
+    for name, attributes, body in events:
+        fields = mapping(parsed(body or attributes.get("gen_ai.event.content"))) or attributes
+        if found := _MESSAGE_EVENT.fullmatch(name):
+            prompt.append(_event_message(fields, found[1]))
+        elif name == "gen_ai.choice" and not reply:
+            message = parsed(fields.get("message"))
+            inner = message if isinstance(message, dict) else {"content": fields.get("message")}
+            reply.append(_event_message({**fields, **inner, "message": None}, "assistant"))
+    return prompt, reply
+
+
+def _event_message(fields: Json, role: str) -> Json:
+    content = fields.get("content")
+    if isinstance(content, dict) and "parts" in content:
+        content = content["parts"]
+    blocks = mappings(parsed(content))
+    # Bedrock and Gemini hand results back as blocks of a user's message.
+    if any("toolResult" in block or "function_response" in block for block in blocks):
+        role = "user"
+    if role != "tool" and any(not _BLOCK_KEYS.isdisjoint(block) for block in blocks):
+        content = blocks
+    calls, call_id = fields.get("tool_calls"), fields.get("id")
+    return {"role": role, "content": content, "tool_calls": calls, "tool_call_id": call_id}
+
+
+def _with_roles(reply: Any) -> Any:
+    return [{"role": "assistant", **each} for each in mappings(reply)] or reply
+
+
+def _under(attributes: Json, prefix: str) -> Json:
+    return {
+        key[len(prefix) :]: value for key, value in attributes.items() if key.startswith(prefix)
+    }
+
+
+def _value(attributes: Json, *names: str) -> Any:
+    """The first of these attributes, whether it is whole or spread over `name.0.key`."""
+    for name in names:
+        if whole := attributes.get(name):
+            return whole
+        tree: Json = {}
+        for key, value in _under(attributes, f"{name}.").items():
+            if not key[:1].isdecimal():
+                continue
+            *path, last = _ITEM_NAME.sub("", key).split(".", _DEEPEST_KEY)
+            branch = tree
+            for part in path:
+                if not isinstance(branch.get(part), dict):
+                    branch[part] = {}
+                branch = branch[part]
+            branch[last] = value
+        if tree:
+            return _with_lists(tree)
+    return None
+
+
+def _with_lists(tree: Any) -> Any:
+    if not isinstance(tree, dict) or not tree:
+        return tree
+    if all(key.isdecimal() for key in tree):
+        return [_with_lists(tree[key]) for key in sorted(tree, key=lambda key: (len(key), key))]
+    return {key: _with_lists(value) for key, value in tree.items()}
