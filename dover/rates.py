@@ -4,7 +4,7 @@ from math import sqrt
 from statistics import NormalDist
 
 
-def interval(passed: int, total: int, confidence: float = 0.95) -> tuple[float, float]:
+def interval(passed: float, total: int, confidence: float = 0.95) -> tuple[float, float]:
     """The Wilson score interval, which stays honest at 0, at 1 and on few trials."""
     if total == 0:
         return 0.0, 1.0

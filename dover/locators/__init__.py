@@ -1,35 +1,73 @@
 """Ranking the steps of a failed run by how likely each is to be the cause."""
 
+from collections.abc import Callable
+from operator import methodcaller
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, NamedTuple
 
-from dover.locators import graph, rules
-from dover.locators.reading import Reading
-from dover.locators.suspect import Ranking, Suspect
+from dover.errors import BadInput, suggest
+from dover.locators.inquiry import Inquiry
+from dover.locators.ranker import Ranker
+from dover.locators.suspect import Ranking, Scores, Suspect
+from dover.text import one_line
 from dover.trace.model import Run
 
-__all__ = ["Ranking", "Suspect", "rank"]
+if TYPE_CHECKING:
+    from dover.llm import Llm
+
+__all__ = ["DEFAULT", "METHODS", "Ranking", "Suspect", "find_method", "rank"]
+
+
+class Method(NamedTuple):
+    score: Callable[[Inquiry], Scores]
+    uses_model: bool = False
+    uses_ranker: bool = False
+
+
+def _judge(way: str) -> Method:
+    # By name, so that the judges and their client are imported only where one is asked for.
+    return Method(lambda inquiry: inquiry.by_judge(methodcaller(way)), uses_model=True)
+
+
+DEFAULT = "combined"
+METHODS = {
+    DEFAULT: Method(Inquiry.combined, uses_model=True, uses_ranker=True),
+    "graph": Method(Inquiry.by_graph),
+    "rules": Method(Inquiry.by_rules),
+    "ranker": Method(Inquiry.by_ranker, uses_ranker=True),
+    "all-at-once": _judge("all_at_once"),
+    "step-by-step": _judge("step_by_step"),
+    "binary-search": _judge("binary_search"),
+    "hybrid": _judge("hybrid"),
+}
+
+
+def find_method(name: str | None) -> Method:
+    name = DEFAULT if name is None else name
+    if name not in METHODS:
+        raise BadInput(f"There is no method {one_line(name, 40)!r}.", suggest(name, METHODS))
+    return METHODS[name]
 
 
 def rank(
     run: Run,
     method: str | None = None,
     *,
-    llm: Any = None,
+    llm: "Llm | None" = None,
     answer: str | None = None,
-    ranker: Path | None = None,
+    ranker: Path | Ranker | None = None,
 ) -> Ranking:
-    reading = Reading(run)
-    traced = graph.score(reading, graph.build(reading))
-    found = rules.score(rules.find(reading))
-    total = sum(weight for weight, _ in traced.values()) or 1
+    """The suspects of a run, best first. Only a judge is ever shown `answer`."""
+    name, locator = method or DEFAULT, find_method(method)
+    if all(step.kind == "task" for step in run.steps):
+        return Ranking(method=name, suspects=[], notes=["The run has no step beyond its task."])
+    inquiry = Inquiry(run, llm, answer, ranker)
+    before = llm.tokens if llm else 0
+    scores = locator.score(inquiry)
+    total = max(sum(weight for weight, _ in scores.values()), 1)
     suspects = [
-        Suspect(
-            step=index,
-            agent=run.steps[index].agent,
-            score=0.3 * weight / total + 0.7 * found.get(index, (0, ""))[0],
-            reason=found.get(index, (0, reason))[1],
-        )
-        for index, (weight, reason) in traced.items()
+        Suspect(step=at, agent=run.steps[at].agent, score=round(weight / total, 6), reason=reason)
+        for at, (weight, reason) in sorted(scores.items(), key=lambda s: (-s[1][0], s[0]))
     ]
-    return Ranking(method="combined", suspects=sorted(suspects, key=lambda s: -s.score))
+    tokens = llm.tokens - before if llm else 0
+    return Ranking(method=name, suspects=suspects, tokens=tokens, notes=inquiry.notes)

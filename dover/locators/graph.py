@@ -70,7 +70,7 @@ def build(reading: Reading) -> Graph:
     waiting: dict[str, int] = {}
     for said in reading.steps:
         step, index = said.step, said.step.index
-        request = reading.run.request(index) if step.kind == "model" else None
+        request = reading.request(index) if step.kind == "model" else None
         sources: dict[int, EdgeKind] = {}
         if step.agent in latest:
             sources[latest[step.agent]] = "sequence"
@@ -128,7 +128,7 @@ def score(reading: Reading, graph: Graph) -> Scores:
     for place, index in enumerate(ancestors):
         said, onward = reading.steps[index], graph.onward.get(index)
         # The place where a value of the answer first appeared counts as the start of a path.
-        position = 1.0 if index in carried else 1 - (place + 1) / (len(ancestors) + 1)
+        position = 1.0 if index in carried else 0.7 * (1 - place / len(ancestors))
         structure = (degree[index] / most + (through[index] + descendants[index]) / size) / 3
         content = bool(said.error or said.slips)
         flow = onward is not None and reading.steps[onward.target].step.agent != said.step.agent
@@ -141,7 +141,8 @@ def score(reading: Reading, graph: Graph) -> Scores:
 def carried_values(reading: Reading) -> dict[int, str]:
     """The steps that first held a value of the failing step, each with that value."""
     values = reading.steps[reading.failure].values
-    return {reading.origins[key]: values[key] for key in values if key not in reading.given}
+    origins = ((reading.origins[key], values[key]) for key in values if key not in reading.given)
+    return {at: value for at, value in origins if reading.steps[at].step.kind != "human"}
 
 
 def _descendants(graph: Graph) -> Counter[int]:
@@ -153,7 +154,8 @@ def _descendants(graph: Graph) -> Counter[int]:
 
 def _reason(graph: Graph, index: int, descendants: int, value: str | None) -> str:
     if index == graph.failure:
-        return "The failure shows here."
+        new = f", and no earlier step holds its {one_line(value, 40)}" if value else ""
+        return f"The failure shows here{new}."
     if value:
         return f"{one_line(value, 40)} first appears here, and ends up in step {graph.failure}."
     return (

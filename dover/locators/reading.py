@@ -24,6 +24,8 @@ _ERROR = re.compile(
 )
 _LETTERS = bytes(c if c > 127 or chr(c).isalnum() else 32 for c in range(256))
 _HEAD, _TAIL = 1500, 500
+_REQUEST_BUDGET = 40_000_000
+"""Characters. Each request repeats the history, so reading them all would take quadratic time."""
 
 
 @dataclass(slots=True)
@@ -39,6 +41,7 @@ class Said:
     novel: list[str]
     """The values that no earlier step, instruction or prompt held."""
     slips: list[Slip]
+    words: set[bytes]
 
     @property
     def is_authored(self) -> bool:
@@ -62,6 +65,10 @@ class Reading:
         return next((s.text for s in self.run.steps if s.kind in ("task", "human")), "")
 
     @cached_property
+    def task_words(self) -> set[bytes]:
+        return words_in(self.task)
+
+    @cached_property
     def candidates(self) -> list[int]:
         """The steps that can be blamed."""
         return [step.index for step in self.run.steps if step.kind != "task"]
@@ -74,12 +81,27 @@ class Reading:
         answering = (step for step in spoken if output and output in step.text)
         return next(answering, (spoken or self.run.steps)[0]).index
 
+    def request(self, index: int) -> str | None:
+        """What a model step was sent, if that was recorded and is within the budget."""
+        return self.run.request(index) if index < self.requests_end else None
+
+    @cached_property
+    def requests_end(self) -> int:
+        """The first step whose request goes unread. From there on, the run is read as a log."""
+        left = _REQUEST_BUDGET
+        for step in self.run.steps:
+            parts = step.effect.request.parts if step.effect and step.effect.request else []
+            left -= sum(len(p) if isinstance(p, str) else p[1] - p[0] for p in parts)
+            if left < 0:
+                return step.index
+        return len(self.run.steps)
+
     def _read(self, step: Step) -> Said:
         exited = _EXIT.match(step.text)
         is_result = step.kind == "tool" or exited is not None
         values = values_in(step.text)
         novel = [key for key in values if key not in self.origins and key not in self.given]
-        if novel and step.kind == "model" and (request := self.run.request(step.index)):
+        if novel and step.kind == "model" and (request := self.request(step.index)):
             novel = [key for key in novel if not holds(request, key, values[key])]
         for key in values:
             self.origins.setdefault(key, step.index)
@@ -87,12 +109,17 @@ class Reading:
         if error is None and is_result:
             error = _error_in(step.text, crashed=exited is not None and exited[1] != "0")
         checked = step.kind in ("model", "message") or len(step.text) < 200
-        return Said(step, is_result, error, values, novel, find_slips(step.text) if checked else [])
+        slips = find_slips(step.text) if checked else []
+        return Said(step, is_result, error, values, novel, slips, words_in(step.text))
 
 
 def values_in(text: str) -> dict[str, str]:
     text = text.replace("\\n", " ")
     found = _VALUE.findall(text) + (_EMAIL.findall(text) if "@" in text else [])
+    # People quote "gift_card_7504069" by its number alone.
+    found += [
+        tail for value in found if "_" in value and (tail := value.rpartition("_")[2]).isdigit()
+    ]
     return {_normal(value): value for value in dict.fromkeys(found) if len(value) > 1}
 
 

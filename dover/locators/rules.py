@@ -6,23 +6,23 @@ from collections.abc import Iterator
 from itertools import combinations
 from typing import NamedTuple
 
-from dover.locators.reading import Reading, Said, vocabulary, words_in
+from dover.locators.reading import Reading, Said, vocabulary
 from dover.locators.suspect import Scores
 from dover.text import one_line
 
-ADMITS = vocabulary(
+_ADMITS = vocabulary(
     "error errors fail fails failed failure unable cannot couldn could sorry apologize apologies "
     "unfortunately issue issues problem retry retrying again unavailable seems appears instead "
     "invalid timeout timed wrong not no didn wasn isn doesn fix missing down denied declined"
 )
-GIVES_UP = re.compile(
+_GIVES_UP = re.compile(
     r"\b(?:i|we)(?: am| are|'m|'re| was| were)? (?:give up|giving up|cannot|can't|unable to|could"
     r" not|couldn't) ?(?:$|[.,]|continue|complete|finish|proceed|determine|answer|solve|help|do )"
 )
 _PROMISES = re.compile(
     r"\b(?:i(?: will|'ll)|let me|next,? (?:i|we)(?: will|'ll)?) (?!know|be )[^.?!\n]+[.:…]*\s*$"
 )
-_SIGN_OFF = re.compile(r"\W*(?:terminate|done|stop|approved?|end|finished)\W*$", re.IGNORECASE)
+SIGN_OFF = re.compile(r"\W*(?:terminate|done|stop|approved?|end|finished)\W*$", re.IGNORECASE)
 _LINK = re.compile(r"https?://\S+|```.*?(?:```|\Z)", re.DOTALL)
 _BRIEF = 600
 """Characters. A longer message says so much that one oddity in it proves little."""
@@ -72,7 +72,7 @@ def loops(reading: Reading) -> Iterator[Finding]:
     repeats: defaultdict[tuple[str, int, int], list[int]] = defaultdict(list)
     for said in reading.steps:
         step = said.step
-        if not said.is_authored or _SIGN_OFF.fullmatch(step.text):
+        if not said.is_authored or SIGN_OFF.fullmatch(step.text):
             continue
         if step.tool_calls:
             act, result = "".join(map(str, step.tool_calls)), _result_of(reading, step.index)
@@ -119,7 +119,7 @@ def ignored_errors(reading: Reading) -> Iterator[Finding]:
             if latest_try[tool.step.name] > tool.step.index:
                 continue
             name, error = tool.step.name or tool.step.agent, one_line(tool.error or "", 100)
-            admitted = bool(words_in(step.text) & ADMITS) or "?" in step.text[-200:]
+            admitted = bool(said.words & _ADMITS) or "?" in step.text[-200:]
             if not admitted:
                 reason = (
                     f"It goes on as if {name} had not failed at step {tool.step.index}: {error}"
@@ -147,10 +147,18 @@ def invented_values(reading: Reading) -> Iterator[Finding]:
         passed = any(said.values[key] in str(call) for call in step.tool_calls)
         strong = (passed or len(step.text) < _BRIEF) and len(values) <= 3
         weight = 0.05 if not strong else 0.7 if sourced or reading.given else 0.55
+        if _number(key) is not None and _could_be_derived(reading, step.index):
+            weight = min(weight, 0.2)
         reason = f"{one_line(said.values[key], 60)} comes from nowhere: no earlier step holds it"
         if uses[key] > 1:
             reason += ", and later steps rely on it"
         yield Finding("invented_value", step.index, weight * rarity, f"{reason}.")
+
+
+def _could_be_derived(reading: Reading, index: int) -> bool:
+    """Whether so many numbers are about that a longer calculation may well give any other."""
+    recent = reading.steps[max(0, index - 8) : index]
+    return len({key for said in recent for key in said.values if key[0].isdigit()}) > 20
 
 
 def _unsourced(reading: Reading, said: Said) -> list[str]:
@@ -238,10 +246,10 @@ def early_stops(reading: Reading) -> Iterator[Finding]:
         return
     elif not text and not last.text:
         yield Finding("early_stop", last.index, 0.45, "The run stops on this empty reply.")
-    elif len(text) < _BRIEF and (found := GIVES_UP.search(text) or _PROMISES.search(text)):
+    elif len(text) < _BRIEF and (found := _GIVES_UP.search(text) or _PROMISES.search(text)):
         reason = f"The run stops with the work undone: {one_line(text[found.start() :], 80)!r}."
         yield Finding("early_stop", last.index, 0.45, reason)
-    elif _SIGN_OFF.fullmatch(last.text) and len(authored) <= 2 and not _has_results(reading):
+    elif SIGN_OFF.fullmatch(last.text) and len(authored) <= 2 and not _has_results(reading):
         yield Finding("early_stop", last.index, 0.3, "It ends the run before any tool was used.")
 
 

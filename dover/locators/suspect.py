@@ -1,5 +1,7 @@
 """What every locator returns."""
 
+from math import exp
+
 from dover.trace.shape import Shape
 
 
@@ -14,10 +16,18 @@ class Suspect(Shape):
 class Ranking(Shape):
     method: str
     suspects: list[Suspect]
-    """Every step but the task, best first."""
+    """Best first: every step but the task, or, from a judge, the step that it names."""
     tokens: int = 0
     notes: list[str] = []
 
 
 Scores = dict[int, tuple[float, str]]
 """A locator's view of each step that it has one on: a weight of zero or more, and why."""
+
+
+def shares(logits: dict[int, float]) -> dict[int, float]:
+    """The softmax: shares of the suspicion that add up to 1."""
+    top = max(logits.values())
+    odds = {step: exp(logit - top) for step, logit in logits.items()}
+    total = sum(odds.values())
+    return {step: value / total for step, value in odds.items()}

@@ -1,0 +1,252 @@
+"""What the ranker knows of each step: its place, its role and its words, against the rest of its run.
+
+No feature names an agent, a framework or a dataset.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import accumulate
+from math import log1p
+
+from dover.locators.reading import Reading, Said, overlap, vocabulary
+from dover.locators.rules import RULES, SIGN_OFF, Finding
+
+Columns = dict[str, list[float]]
+"""For each feature, a number for each step of the run."""
+
+FACTS = {
+    "opens": "opens the run",
+    "early_work": "is the first piece of work",
+    "late_work": "is the last piece of work",
+    "early_turn": "is this agent's first turn",
+    "directs": "tells another agent what to do",
+    "result": "is a tool's result",
+    "error": "reports an error",
+    "codes": "writes code",
+    "first_code": "holds the first code",
+    "calls": "calls a tool",
+    "changes": "calls a tool that, by its name, changes something",
+    "first_change": "is the first call to change anything",
+    "fails": "is followed by an error",
+    "first_to_fail": "leads to the first error",
+    "never_recovers": "leads to an error after which no tool succeeds",
+    "after_error": "reacts to an error",
+    "first_report": "is the first to interpret a result",
+    "lists": "states a long list",
+    "fresh_values": "brings in many new values",
+    "values_passed_on": "brings in a value that later steps repeat",
+    "answer_values": "is where most of the answer's values first appear",
+    "first_like_answer": "is the first to be worded like the answer",
+    "off_task": "opens a run whose words stray from the task's",
+    "repeats": "nearly repeats a recent step",
+    "assumes": "speaks of assuming, simulating or placeholders",
+    "works_around": "turns to a workaround",
+    "complains": "says that something is wrong or cannot be done",
+    "hedges": "estimates or hedges",
+    "draws_complaint": "is followed by a complaint",
+}
+"""What it means when one of these features is high, for a suspect's reason."""
+
+_WORDS = {
+    "assumes": vocabulary(
+        "assume assumed assuming assumption assumptions hypothetical hypothetically simulate "
+        "simulated simulating placeholder placeholders synthetic mock dummy suppose guess "
+        "fictional illustrative"
+    ),
+    "works_around": vocabulary("manually manual instead alternative alternatively workaround"),
+    "complains": vocabulary(
+        "unable cannot couldn failed unfortunately unavailable inaccessible incorrect wrong "
+        "mistake stuck stalled repeated repeatedly unsuccessful irrelevant"
+    ),
+    "hedges": vocabulary("likely probably typically approximately estimate estimated might"),
+    "infers": vocabulary("based according therefore thus hence"),
+    "agrees": vocabulary("confirmed verified correct correctly successfully agree great thank"),
+    "asks": vocabulary("please"),
+}
+_READS = re.compile(
+    r"(?:^|_|\b)(?:get|list|search|find|read|look|fetch|query|check|view|show|think|calc|retriev)",
+    re.IGNORECASE,
+)
+_CODE = re.compile(r"```(?:python|py|sh|bash|shell|sql|js|javascript)\b")
+_ITEM = re.compile(r"\n\s{0,8}(?:[-*]|\d+\.) ")
+_RECENT = 8
+
+
+def columns(reading: Reading, findings: list[Finding]) -> Columns:
+    found: Columns = {}
+    for group in (_roles, _actions, _content, _wording):
+        for name, column in group(reading):
+            found[name] = list(map(float, column))
+    for rule in RULES:
+        found[f"rule_{rule}"] = [0.0] * len(reading.steps)
+    for finding in findings:
+        if column := found.get(f"rule_{finding.rule}"):
+            column[finding.step] = finding.weight
+    return found
+
+
+_Group = Iterator[tuple[str, Iterable[float]]]
+
+
+def _roles(reading: Reading) -> _Group:
+    """Where a step stands, and what part its speaker plays."""
+    steps = reading.steps
+    speakers = [said.step.agent for said in steps]
+    real = [_is_substantial(said) for said in steps]
+    turns = Counter(said.step.agent for said in steps if said.is_authored)
+    lead = next((said.step.agent for said in steps if said.is_authored), None)
+    directors = {said.step.agent for said in steps if said.step.to}
+    works = [r and who not in directors for r, who in zip(real, speakers, strict=True)]
+    follows = [r and who != lead for r, who in zip(real, speakers, strict=True)]
+    taken: Counter[str] = Counter()
+    turn = []
+    for who, counts in zip(speakers, real, strict=True):
+        taken[who] += counts
+        turn.append(1 / taken[who] if counts else 0)
+
+    yield "position", (index / len(steps) for index in range(len(steps)))
+    yield "substantial", real
+    yield "result", (said.is_result for said in steps)
+    yield "human", (said.step.kind == "human" for said in steps)
+    yield "opens", _first(real)
+    yield "closes", _last(real)
+    yield "early", _earliness(real)
+    yield "works", works
+    yield "early_work", _earliness(works)
+    yield "late_work", _earliness(works[::-1])[::-1]
+    yield "work_done", (log1p(done) for done in _running(works))
+    yield "first_follower", _first(follows)
+    yield "early_turn", turn
+    yield "talkative", (turns[who] / max(turns.total(), 1) for who in speakers)
+    yield "directs", (said.step.to is not None for said in steps)
+    yield "takes_over", (a != b for a, b in zip(speakers, [None, *speakers], strict=False))
+    yield "hands_over", (a != b for a, b in zip(speakers, [*speakers[1:], None], strict=True))
+
+
+def _actions(reading: Reading) -> _Group:
+    """The calls and code of a step, and what came of them and of the step before."""
+    steps = reading.steps
+    results = [said.is_result for said in steps]
+    errors = [said.error is not None for said in steps]
+    codes = [said.is_authored and bool(_CODE.search(said.step.text)) for said in steps]
+    calls = [bool(said.step.tool_calls) for said in steps]
+    changes = [any(not _READS.search(c.name) for c in said.step.tool_calls) for said in steps]
+    acts = [code or call for code, call in zip(codes, calls, strict=True)]
+    fails = [act and error for act, error in zip(acts, _next(errors), strict=True)]
+    sticks = [change and not fail for change, fail in zip(changes, fails, strict=True)]
+    last_success = max((s.step.index for s in steps if s.is_result and not s.error), default=-1)
+    reports = [
+        _is_substantial(said) and not act and result
+        for said, act, result in zip(steps, acts, _previous(results), strict=True)
+    ]
+
+    yield "error", errors
+    yield "codes", codes
+    yield "first_code", _first(codes)
+    yield "last_code", _last(codes)
+    yield "calls", calls
+    yield "changes", sticks
+    yield "first_change", _first(sticks)
+    yield "fails", fails
+    yield "first_to_fail", _first(fails)
+    yield "never_recovers", _first([f and at > last_success for at, f in enumerate(fails)])
+    yield "after_error", _previous(errors)
+    yield "after_result", _previous(results)
+    yield "first_report", _first(reports)
+    yield "errors_so_far", (min(seen, 3) / 3 for seen in _running(errors))
+
+
+def _content(reading: Reading) -> _Group:
+    """What a step adds, and how much of that ends up in the answer."""
+    steps = reading.steps
+    task = reading.task_words
+    real = [_is_substantial(said) for said in steps]
+    closing = steps[reading.failure]
+    concluded = closing.words - task
+    known = set(task)
+    fresh, brought = [], []
+    for said in steps:
+        new = said.words - known
+        known |= new
+        fresh.append(len(new) / (len(said.words) + 5))
+        brought.append(len(new & concluded) / (len(concluded) + 1))
+    answer_values = [key for key in closing.values if key not in reading.given]
+    origins = Counter(reading.origins[key] for key in answer_values)
+    carried = [origins[at] / max(len(answer_values), 1) for at in range(len(steps))]
+    uses = Counter(key for said in steps for key in said.values)
+    echoes = [overlap(said.words, closing.words) for said in steps]
+    sizes = [log1p(len(said.step.text)) for said in steps]
+    typical = sum(sizes) / len(sizes)
+    on_task = [len(said.words & task) / (len(task) + 1) for said in steps]
+    best = max(on_task)
+
+    yield "size", ((size - typical) / 2 for size in sizes)
+    yield "structured", ('":' in said.step.text[:80] and not said.step.tool_calls for said in steps)
+    yield "lists", (min(len(_ITEM.findall(said.step.text[:2000])), 10) / 10 for said in steps)
+    yield "fresh_words", fresh
+    yield "fresh_values", (min(log1p(len(said.novel)), 3) / 3 * said.is_authored for said in steps)
+    yield "values_passed_on", (any(uses[key] > 1 for key in said.novel) for said in steps)
+    yield "answer_words", brought
+    yield "answer_values", carried
+    yield "answer_source", _peak([c * r for c, r in zip(carried, real, strict=True)])
+    yield "first_like_answer", _first([r and e > 0.35 for r, e in zip(real, echoes, strict=True)])
+    yield "on_task", (share - best for share in on_task)
+    yield "off_task", (first and best < 0.6 for first in _first(real))
+    yield "repeats", (_likeness(s, steps[max(0, at - _RECENT) : at]) for at, s in enumerate(steps))
+
+
+def _wording(reading: Reading) -> _Group:
+    steps = reading.steps
+    uses = {
+        name: [said.is_authored and not words.isdisjoint(said.words) for said in steps]
+        for name, words in _WORDS.items()
+    }
+    yield from uses.items()
+    for name in ("assumes", "works_around", "complains"):
+        # An opening brief uses these words about what may happen, not about what did.
+        yield f"first_{name}", _first([False, *uses[name][1:]])
+    complaint = _next(uses["complains"])
+    yield "draws_complaint", complaint
+    yield "draws_first_complaint", _first(complaint)
+    yield "questions", ("?" in said.step.text[-200:] for said in steps)
+    yield "signs_off", (bool(SIGN_OFF.search(said.step.text[-12:])) for said in steps)
+
+
+def _is_substantial(said: Said) -> bool:
+    return said.is_authored and (len(said.words) > 3 or bool(said.values or said.step.tool_calls))
+
+
+def _likeness(said: Said, earlier: list[Said]) -> float:
+    return max((overlap(said.words, e.words) for e in earlier if e.is_authored), default=0)
+
+
+def _first(flags: list[bool]) -> list[bool]:
+    at = flags.index(True) if True in flags else -1
+    return [index == at for index in range(len(flags))]
+
+
+def _last(flags: list[bool]) -> list[bool]:
+    return _first(flags[::-1])[::-1]
+
+
+def _peak(values: list[float]) -> list[bool]:
+    most = max(values)
+    return _first([0 < value == most for value in values])
+
+
+def _next(flags: list[bool]) -> list[bool]:
+    return [*flags[1:], False]
+
+
+def _previous(flags: list[bool]) -> list[bool]:
+    return [False, *flags[:-1]]
+
+
+def _running(flags: list[bool]) -> list[int]:
+    return list(accumulate(map(int, flags)))
+
+
+def _earliness(flags: list[bool]) -> list[float]:
+    """1 for the first flagged step, 1/2 for the second, and so on; 0 for the others."""
+    return [1 / seen if flag else 0 for flag, seen in zip(flags, _running(flags), strict=True)]

@@ -1,0 +1,122 @@
+"""One run under examination, with each locator's view of it and the default blend of them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from dover.errors import BadInput
+from dover.locators import features, graph, rules
+from dover.locators.ranker import SHIPPED, UNMARKED, Ranker, choose
+from dover.locators.reading import Reading
+from dover.locators.suspect import Scores, shares
+from dover.trace.model import Run
+
+if TYPE_CHECKING:
+    from dover.llm import Llm
+    from dover.locators.judges import Judge
+
+# The weights of the blend are set by judgement. None was fitted to a benchmark.
+_PROOF = 0.2
+"""A finding below this is a hint, which only the ranker weighs."""
+_JUDGE = 0.4
+_GRAPH_ON_LOGS = 0.15
+_GRAPH_ON_RECORDINGS = 0.5
+"""Here the graph's edges are known, and the shipped ranker has seen no such run."""
+_GRAPH_SHARPNESS = 8
+
+
+@dataclass
+class Inquiry:
+    run: Run
+    llm: "Llm | None" = None
+    answer: str | None = None
+    ranker: Path | Ranker | None = None
+    notes: list[str] = field(default_factory=list)
+
+    @cached_property
+    def reading(self) -> Reading:
+        return Reading(self.run)
+
+    @cached_property
+    def findings(self) -> list[rules.Finding]:
+        return rules.find(self.reading)
+
+    @cached_property
+    def weights(self) -> tuple[Ranker, bool]:
+        """The ranker to use, and whether it is the one that ships."""
+        if isinstance(self.ranker, Ranker):
+            return self.ranker, False
+        ranker, path = choose(self.ranker)
+        if path != SHIPPED:
+            self.notes.append(f"Using the ranker in {path}.")
+        return ranker, path == SHIPPED
+
+    def by_graph(self) -> Scores:
+        if (end := self.reading.requests_end) < len(self.run.steps):
+            self.notes.append(
+                f"The recorded requests are too long to read them all, so from step {end} on, "
+                "what each call read is inferred."
+            )
+        return graph.score(self.reading, graph.build(self.reading))
+
+    def by_rules(self) -> Scores:
+        if not self.findings:
+            self.notes.append("No rule found a fault, so the steps are in their own order.")
+        unmarked = dict.fromkeys(self.reading.candidates, (0.0, "No rule finds a fault in it."))
+        return unmarked | rules.score(self.findings)
+
+    def by_ranker(self) -> Scores:
+        ranker, _ = self.weights
+        return ranker.score(self.reading, features.columns(self.reading, self.findings))
+
+    def by_judge(self, way: "Callable[[Judge], Scores]") -> Scores:
+        if self.llm is None:
+            raise BadInput(
+                "A judge needs a model, and none is set.",
+                "Give --model (and --base-url), or set DOVER_MODEL. "
+                "The methods graph, rules and ranker need none.",
+            )
+        from dover.locators.judges import Judge
+
+        judge = Judge(self.run, self.reading.candidates, self.llm, self.answer)
+        scores = way(judge)
+        if self.answer:
+            self.notes.append("The judge was told the right answer.")
+        if not judge.saw_all:
+            self.notes.append(
+                f"The log does not fit a context of {self.llm.context:,} tokens, "
+                "so the judge saw it shortened or in parts."
+            )
+        if not scores:
+            self.notes.append("The judge named no step.")
+        return scores
+
+    def combined(self) -> Scores:
+        """Rules take what they can prove, a judge part of the rest, and the others what is left."""
+        learned, traced = self.by_ranker(), self.by_graph()
+        sharp = shares({at: _GRAPH_SHARPNESS * weight for at, (weight, _) in traced.items()})
+        _, shipped = self.weights
+        trust = _GRAPH_ON_RECORDINGS if shipped and self.run.origin == "dover" else _GRAPH_ON_LOGS
+        blend = {at: (1 - trust) * learned[at][0] + trust * sharp[at] for at in learned}
+
+        proven = rules.score([finding for finding in self.findings if finding.weight >= _PROOF])
+        blend = _overlay(blend, proven, 1.0)
+        judged: Scores = {}
+        if self.llm:
+            judged = self.by_judge(lambda judge: judge.near(max(blend, key=blend.__getitem__)))
+            blend = _overlay(blend, judged, _JUDGE * (1 - sum(s for s, _ in proven.values())))
+
+        carried = {at: traced[at] for at in graph.carried_values(self.reading) if at in traced}
+        marked = {at: view for at, view in learned.items() if view[1] != UNMARKED}
+        views = (rules.score(self.findings), judged, carried, marked)
+        reasons = {at: [view[at][1] for view in views if at in view] for at in blend}
+        return {at: (blend[at], " ".join(reasons[at][:2]) or traced[at][1]) for at in blend}
+
+
+def _overlay(blend: dict[int, float], scores: Scores, weight: float) -> dict[int, float]:
+    """Give `scores` their claim on the suspicion, and shrink the rest to make room."""
+    claims = {at: weight * share for at, (share, _) in scores.items()}
+    left = 1 - sum(claims.values())
+    return {at: left * share + claims.get(at, 0) for at, share in blend.items()}
