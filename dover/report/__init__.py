@@ -1,0 +1,31 @@
+"""Self-contained HTML pages for an investigation, a located log and a suite."""
+
+from pathlib import Path
+
+from dover.files import write_atomic
+from dover.findings import Investigation
+from dover.locators import Ranking
+from dover.report import pages
+from dover.report.render import Page, Renderer
+from dover.report.suite import Suite
+from dover.trace.model import Run
+from dover.trace.store import Store
+
+__all__ = ["write_investigation", "write_located", "write_suite"]
+
+
+def write_investigation(investigation: Investigation, store: Store, path: Path) -> Path:
+    return _write(pages.investigation(investigation, store), path)
+
+
+def write_located(run: Run, ranking: Ranking, path: Path) -> Path:
+    return _write(pages.located(run, ranking), path)
+
+
+def write_suite(suite: Suite, path: Path) -> Path:
+    return _write(Page("suite.html", {"suite": suite}), path)
+
+
+def _write(page: Page, path: Path) -> Path:
+    write_atomic(path, Renderer().render(page))
+    return path

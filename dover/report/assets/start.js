@@ -1,0 +1,65 @@
+// Starts the page's parts, and makes links and keys reach them.
+
+const started = new WeakSet();
+
+// A closed case costs nothing until it is opened.
+function startVisible() {
+  for (const section of document.querySelectorAll("[data-steps], [data-compare]")) {
+    if (started.has(section) || section.closest("details:not([open])")) continue;
+    started.add(section);
+    (section.matches("[data-steps]") ? stepList : comparison)(section);
+    const timeline = section.closest("article").querySelector(".timeline .scroll");
+    const focus = timeline?.querySelector(".focus");
+    if (focus) {
+      const offset = focus.getBoundingClientRect().left - timeline.getBoundingClientRect().left;
+      timeline.scrollLeft += offset - timeline.clientWidth / 3;
+    }
+  }
+}
+
+function reveal(id) {
+  // A step's id starts with that of its case, which may still be closed.
+  const holder = document.getElementById(id.replace(/-step-\d+$/, ""));
+  if (holder?.matches("details")) holder.open = true;
+  startVisible();
+  const target = document.getElementById(id);
+  if (!target?.matches("details")) return;
+  if (target.hidden) {
+    const search = target.closest("section").querySelector("input[type=search]");
+    search.value = "";
+    search.dispatchEvent(new Event("input"));
+  }
+  target.open = true;
+  target.scrollIntoView();
+  target.firstElementChild.focus({ preventScroll: true });
+}
+
+document.addEventListener("click", (event) => {
+  const link = event.target.closest("a[href^='#']");
+  if (!link) return;
+  if (link.dataset.fork) {
+    const select = link.closest("article").querySelector("[data-compare] select");
+    select.value = link.dataset.fork;
+    select.dispatchEvent(new Event("change"));
+  }
+  reveal(link.getAttribute("href").slice(1));
+});
+
+document.addEventListener("keydown", (event) => {
+  if (event.key !== "/" || event.target.matches("input, textarea, select")) return;
+  const searches = [...document.querySelectorAll("input[type=search]")];
+  const shown = searches.filter((search) => !search.closest("details:not([open])"));
+  (shown.find((search) => search.getBoundingClientRect().bottom > 0) ?? shown.at(-1))?.focus();
+  event.preventDefault();
+});
+
+document.getElementById("theme").addEventListener("click", () => {
+  const root = document.documentElement;
+  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  root.dataset.theme = (root.dataset.theme ?? system) === "dark" ? "light" : "dark";
+});
+
+document.addEventListener("toggle", (event) => event.target.matches(".case") && startVisible(), true);
+window.addEventListener("hashchange", () => reveal(location.hash.slice(1)));
+document.documentElement.classList.add("scripted");
+reveal(location.hash.slice(1));

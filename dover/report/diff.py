@@ -1,0 +1,42 @@
+"""An edit as two lines of text, with the words that differ marked."""
+
+import re
+from difflib import SequenceMatcher
+from typing import Literal, NamedTuple
+
+_WORDS = re.compile(r"\w+|\s+|.")
+_CONTEXT = 160
+_LONG = 2000
+_ALIKE = 0.5
+
+
+class Span(NamedTuple):
+    kind: Literal["plain", "changed", "skipped"]
+    text: str
+
+
+def word_diff(before: str, after: str) -> tuple[list[Span], list[Span]]:
+    old, new = _WORDS.findall(before), _WORDS.findall(after)
+    # Without its junk heuristic the matcher is quadratic on long texts.
+    matcher = SequenceMatcher(None, old, new, autojunk=len(new) > _LONG)
+    shared = sum(
+        len("".join(old[a : a + size]).strip()) for a, _, size in matcher.get_matching_blocks()
+    )
+    if shared < _ALIKE * min(len(before), len(after)):
+        # A rewrite reads better whole than as a scatter of marks.
+        return [Span("plain", before)], [Span("plain", after)]
+    sides: tuple[list[Span], list[Span]] = [], []
+    for tag, old_start, old_end, new_start, new_end in matcher.get_opcodes():
+        for side, words in zip(
+            sides, (old[old_start:old_end], new[new_start:new_end]), strict=True
+        ):
+            if text := "".join(words):
+                side += _unchanged(text) if tag == "equal" else [Span("changed", text)]
+    return sides
+
+
+def _unchanged(text: str) -> list[Span]:
+    if len(text) <= 3 * _CONTEXT:
+        return [Span("plain", text)]
+    skipped = Span("skipped", f"{len(text) - 2 * _CONTEXT:,} unchanged characters")
+    return [Span("plain", text[:_CONTEXT]), skipped, Span("plain", text[-_CONTEXT:])]

@@ -1,0 +1,141 @@
+"""What a page shows of one run: its timeline, its steps, its causal graph and its forks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from dover.errors import BadInput
+from dover.findings import Experiment, Trial
+from dover.locators import Suspect
+from dover.report.causes import Causes, causes
+from dover.report.pack import Pack
+from dover.trace.model import Run, Step
+from dover.trace.store import Store
+
+TOP_SUSPECTS = 5
+_MOST_LANES = 12
+_ROOMY_STEP, _TIGHT_STEP, _NARROWEST, _WIDEST = 22, 7, 440, 800
+
+
+class Lane(NamedTuple):
+    name: str
+    steps: list[Step]
+
+
+class Replay(NamedTuple):
+    id: str
+    status: str
+
+
+@dataclass
+class Explorer:
+    run: Run
+    pack: Pack
+    anchor: str = "run"
+    """The start of every element id, which keeps the cases of one page apart."""
+    suspects: Sequence[Suspect] = ()
+    trials: Sequence[Trial] = ()
+    experiments: Sequence[Experiment] = ()
+    cause: int | None = None
+    cause_label: str = "root cause"
+    forks: dict[str, list[Replay]] = field(default_factory=dict)
+    """The replays that can be set beside their originals, under the titles of their groups."""
+    replays: dict[str, Replay] = field(default_factory=dict)
+    missing: int = 0
+    """Replays that the store no longer has."""
+
+    def __post_init__(self) -> None:
+        self.pack.add(self.run)
+
+    def add_forks(self, title: str, ids: Sequence[str], store: Store, of: str = "") -> None:
+        """`of` is the run that they fork, where that is not this one."""
+        original = self.run if of in ("", self.run.id) else stored(store, of)
+        for run_id in ids:
+            if run_id not in self.replays:
+                if original is None or (fork := stored(store, run_id)) is None:
+                    self.missing += 1
+                    continue
+                self.pack.add(original)
+                self.pack.add(fork, original)
+                self.replays[run_id] = Replay(run_id, fork.status)
+                self.forks.setdefault(title, []).append(self.replays[run_id])
+
+    def add_experiment(self, experiment: Experiment, store: Store) -> None:
+        title = f"Experiment {experiment.number}, step {experiment.step}"
+        self.add_forks(f"{title}: edited", experiment.edited_runs, store, experiment.run)
+        self.add_forks(f"{title}: control", experiment.control_runs, store, experiment.run)
+
+    def arm(self, ids: Sequence[str]) -> list[Replay]:
+        return [self.replays[run_id] for run_id in ids if run_id in self.replays]
+
+    def example(self, ids: Sequence[str]) -> Replay | None:
+        """The replay to open first: one that passed, if any did."""
+        return min(self.arm(ids), key=lambda replay: replay.status != "passed", default=None)
+
+    def link(self, step: int) -> str:
+        return f"#{self.anchor}-step-{step}"
+
+    @cached_property
+    def ranks(self) -> dict[int, int]:
+        return {s.step: rank for rank, s in enumerate(self.suspects[:TOP_SUSPECTS], 1)}
+
+    @property
+    def marks(self) -> list[tuple[int, str]]:
+        marks = {step: f"suspect {rank}" for step, rank in self.ranks.items()}
+        if self.cause is not None:
+            marks[self.cause] = self.cause_label
+        return list(marks.items())
+
+    @property
+    def focus(self) -> int | None:
+        return next(iter(self.ranks), None) if self.cause is None else self.cause
+
+    @cached_property
+    def causes(self) -> Causes | None:
+        return None if self.focus is None else causes(self.run, self.focus)
+
+    @cached_property
+    def lanes(self) -> list[Lane]:
+        """A lane for each agent. Where they are too many, the last holds the rest."""
+        agents = list(dict.fromkeys(step.agent for step in self.run.steps))
+        if len(agents) > _MOST_LANES:
+            agents[_MOST_LANES - 1 :] = [f"{len(agents) - _MOST_LANES + 1} more agents"]
+        lanes = {agent: Lane(agent, []) for agent in agents}
+        for step in self.run.steps:
+            lanes.get(step.agent, lanes[agents[-1]]).steps.append(step)
+        return list(lanes.values())
+
+    @cached_property
+    def lane_of(self) -> dict[int, int]:
+        return {step.index: n for n, lane in enumerate(self.lanes) for step in lane.steps}
+
+    @property
+    def roomy(self) -> bool:
+        return len(self.run.steps) * _ROOMY_STEP <= _WIDEST * 1.5
+
+    @property
+    def width(self) -> int:
+        """The fewest pixels in which the steps stay apart. The timeline scrolls below that."""
+        return max(len(self.run.steps) * (_ROOMY_STEP if self.roomy else _TIGHT_STEP), _NARROWEST)
+
+    @property
+    def ticks(self) -> range:
+        size = len(self.run.steps)
+        return range(0, size, 1 if size <= 24 else 5 if self.roomy else 10)
+
+    def across(self, step: float) -> float:
+        """Where a step lies, as a share of the timeline's width."""
+        size = len(self.run.steps)
+        return (min(step, size - 0.5) + 0.5) / size
+
+    def has_room_after(self, step: int) -> bool:
+        return self.across(step) < 0.5 or (1 - self.across(step)) * self.width > _NARROWEST
+
+
+def stored(store: Store, run_id: str) -> Run | None:
+    """A run, unless it has been pruned or damaged: the findings still deserve their page."""
+    try:
+        return store.load(run_id)
+    except (BadInput, OSError):
+        return None

@@ -1,0 +1,127 @@
+"""Runs as the page's script reads them, with whatever they share stored once."""
+
+import json
+from collections.abc import Hashable, Iterable
+from itertools import groupby
+from typing import Any
+
+from dover.trace.compare import Pair, compare
+from dover.trace.model import Run, Step
+
+
+class _Table:
+    """Gives equal items the same number."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[Hashable, int] = {}
+
+    def __call__(self, item: Hashable) -> int:
+        return self._numbers.setdefault(item, len(self._numbers))
+
+    def items(self) -> list[Any]:
+        return list(self._numbers)
+
+
+class Pack:
+    """Takes runs one at a time, so that a caller never holds all its forks in memory.
+
+    A run is a few ranges in a table of distinct steps. A step points into tables of distinct
+    texts and requests. A request stays the delta that its journal holds. `assets/pack.js` reads it.
+    """
+
+    def __init__(self) -> None:
+        self._texts, self._requests, self._steps = _Table(), _Table(), _Table()
+        # No two steps take the same time, so only a step's first occurrence keeps its own.
+        self._seconds: list[float | None] = []
+        self._runs: dict[str, dict[str, Any]] = {}
+
+    def __contains__(self, run_id: str) -> bool:
+        return run_id in self._runs
+
+    def add(self, run: Run, original: Run | None = None) -> None:
+        """`original` is the run to set this one beside, and must be added too."""
+        if run.id not in self._runs:
+            self._runs[run.id] = self._run(run)
+        if original:
+            self._runs[run.id] |= {
+                "original": original.id,
+                "pairs": _diagonals(compare(original, run).pairs),
+            }
+
+    def document(self) -> dict[str, Any]:
+        return {
+            "texts": self._texts.items(),
+            "requests": self._requests.items(),
+            "steps": self._steps.items(),
+            "seconds": self._seconds,
+            "runs": list(self._runs.values()),
+        }
+
+    def _run(self, run: Run) -> dict[str, Any]:
+        first_new = len(self._seconds)
+        requests = self._prompts(run)
+        steps = [self._step(step, requests.get(step.index)) for step in run.steps]
+        sources = groupby(step.source for step in run.steps)
+        return {
+            "id": run.id,
+            "status": run.status,
+            "output": self._text(run.output),
+            "error": self._text(run.error),
+            "steps": _ranges(steps),
+            "firstNew": first_new,
+            "sources": [(source, len(list(same))) for source, same in sources],
+            "instructions": [(a, self._texts(text)) for a, text in run.system_prompts.items()],
+        }
+
+    def _prompts(self, run: Run) -> dict[int, int]:
+        """Each model call's number in the table of requests."""
+        effects = {step.index: step.effect for step in run.steps if step.effect}
+        calls = [index for index, effect in effects.items() if effect.wire and effect.request]
+        numbers: dict[int | None, int] = {}
+        for index in calls:
+            # A delta may build on a tool's request, which is needed for that alone.
+            chain = []
+            at: int | None = index
+            while at is not None and at not in numbers and (delta := effects[at].request):
+                chain.append((at, delta))
+                at = delta.base
+            for at, delta in reversed(chain):
+                parts = tuple(self._texts(p) if isinstance(p, str) else p for p in delta.parts)
+                numbers[at] = self._requests((numbers.get(delta.base), parts))
+        return {index: numbers[index] for index in calls}
+
+    def _step(self, step: Step, request: int | None) -> int:
+        arguments = step.arguments
+        if arguments is not None and not isinstance(arguments, str):
+            arguments = json.dumps(arguments, indent=2, ensure_ascii=False, default=str)
+        texts = step.agent, step.kind, step.text, step.name, arguments, step.error, step.to
+        usage = (step.usage.input, step.usage.output) if step.usage else None
+        number = self._steps((*map(self._text, texts), request, usage))
+        if number == len(self._seconds):
+            self._seconds.append(None if step.seconds is None else round(step.seconds, 3))
+        return number
+
+    def _text(self, text: str | None) -> int | None:
+        return None if text is None else self._texts(text)
+
+
+def _ranges(numbers: Iterable[int]) -> list[list[int]]:
+    """Consecutive numbers as [first, how many]."""
+    ranges: list[list[int]] = []
+    for number in numbers:
+        if ranges and sum(ranges[-1]) == number:
+            ranges[-1][1] += 1
+        else:
+            ranges.append([number, 1])
+    return ranges
+
+
+def _diagonals(pairs: list[Pair]) -> list[tuple[int | None, int | None, str, int]]:
+    """Pairs that follow each other in both runs, as (first a, first b, change, how many)."""
+
+    def diagonal(numbered: tuple[int, Pair]) -> Hashable:
+        place, pair = numbered
+        return pair.change, *(None if at is None else at - place for at in (pair.a, pair.b))
+
+    groups = ([pair for _, pair in group] for _, group in groupby(enumerate(pairs), diagonal))
+    return [(group[0].a, group[0].b, group[0].change, len(group)) for group in groups]
