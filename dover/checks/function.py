@@ -1,7 +1,9 @@
 """Calling a `python` check, in the app's own process."""
 
+import dis
 import inspect
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 from dover.scenario import Check
@@ -16,7 +18,10 @@ async def call_check(
     try:
         args, kwargs = _arguments(function, offered)
         answer = function(*args, **kwargs)
-        passed, message = _read(await answer if inspect.isawaitable(answer) else answer)
+        answer = await answer if inspect.isawaitable(answer) else answer
+        passed, message = (
+            (True, "") if answer is None and _only_asserts(function) else _read(answer)
+        )
     except AssertionError as error:
         passed, message = False, str(error) or "An assertion failed."
     except (Exception, SystemExit) as error:
@@ -49,6 +54,16 @@ def _read(answer: Any) -> tuple[bool | None, str]:
     if isinstance(answer, str) and answer:
         # It may as well be a complaint as a truthy value, and a guess could pass a failing run.
         return None, f"The check returned the text {answer!r}. Return a bool, or (bool, message)."
-    if answer is None or answer:
-        return True, ""
-    return False, f"The check returned {answer!r}."
+    return (True, "") if answer else (False, f"The check returned {answer!r}.")
+
+
+def _only_asserts(function: Callable[..., Any]) -> bool:
+    """It returns no value anywhere. None from `return re.search(...)` must not be a pass."""
+    code = getattr(inspect.unwrap(getattr(function, "func", function)), "__code__", None)
+    for before, instruction in pairwise(dis.get_instructions(code) if code else ()):
+        if instruction.opname == "RETURN_CONST" and instruction.argval is not None:
+            return False
+        loads_none = "CONST" in before.opname and before.argval is None
+        if instruction.opname == "RETURN_VALUE" and not loads_none:
+            return False
+    return True

@@ -18,6 +18,8 @@ from dover.trace.prompt import ToolCall
 Outcome = tuple[bool | None, str]
 
 _PASSED: Outcome = True, ""
+_IN_WORD = "[0-9A-Za-z\u00c0-\u052f]"
+"""Digits and Latin, Greek and Cyrillic letters. Chinese has no spaces to tell words by."""
 _ROUNDING = Fraction(1, 10**12)
 """The share of a number that floating-point arithmetic may be off by."""
 
@@ -31,7 +33,7 @@ def _equals(check: Check, run: Run) -> Outcome:
 def _contains(check: Check, run: Run) -> Outcome:
     pattern = re.escape(_normal(check.value, check, strip=False))
     if check.whole_words:
-        pattern = rf"(?<![0-9a-z]){pattern}(?![0-9a-z])"
+        pattern = f"(?<!{_IN_WORD}){pattern}(?!{_IN_WORD})"
     if re.search(pattern, _normal(run.output, check, strip=False)):
         return _PASSED
     return False, f"{_quote(check.value)} is not in the output, {_quote(run.output)}."

@@ -19,7 +19,7 @@ def read_checks(value: Value, folder: Path) -> list[Check]:
     checks = []
     for item in value.items():
         if isinstance(item.content, str):
-            checks.append(_bare(item.text().strip()))
+            checks.append(_bare(item))
             continue
         entries = item.mapping([*KINDS, *_OPTIONS], "Write it like `{contains: TEXT}`.")
         for option, kinds in _OPTIONS.items():
@@ -56,8 +56,14 @@ def read_pattern(value: Value) -> str:
         )
 
 
-def _bare(text: str) -> Check:
+def _bare(value: Value) -> Check:
     """An answer with no kind of check. `4` must not pass on "40", nor `no` on "I know"."""
+    text = value.text().strip()
+    if re.fullmatch(r"-?[0-9]+(\.[0-9]{3})*,[0-9]{1,2}", text):
+        value.fail(
+            f"{text!r} could be a number with a decimal comma, or text.",
+            f"Write the number with a point, or write `contains: {text}`.",
+        )
     if re.fullmatch(_NUMBER, text) and not re.match(r"0[0-9]|\+", text):
         return Check(kind="number", value=text.replace(",", ""))
     return Check(kind="contains", value=text, ignore_case=True, whole_words=True)

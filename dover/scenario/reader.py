@@ -36,7 +36,7 @@ def read_scenario(path: Path, *, needs_task: bool) -> Scenario:
             f"{path} is Python, not a scenario.",
             f"Write a scenario for it with `dover init {shlex.quote(str(path))}`.",
         )
-    text = read_text(path)
+    text = read_text(path, "scenario")
     if len(text) > MAX_CHARACTERS:
         raise BadInput(
             f"{path} is too large for a scenario: the limit is {MAX_CHARACTERS // 10**6} MB.",
@@ -46,7 +46,7 @@ def read_scenario(path: Path, *, needs_task: bool) -> Scenario:
     if not isinstance(top.content, dict):
         raise BadInput(
             f"{path} is {'empty' if top.absent else 'not a scenario'}.",
-            "A scenario is a YAML mapping with `app`, `task` and `expect`; `dover init` writes one.",
+            "A scenario is YAML with `app`, `task` and `expect`. `dover init` writes one.",
         )
     path = path.resolve()
     readers = _readers(path.parent)
@@ -118,7 +118,12 @@ def _command(value: Value) -> list[str]:
             pass
     if not isinstance(value.content, list) or not value.content:
         value.wrong("a list of words", "Write it like `command: [python, app.py]`.")
-    return [word.text(empty=True) for word in value.content]
+    return [_word(word) for word in value.content]
+
+
+def _word(value: Value) -> str:
+    # Without quotes, YAML takes the placeholder for a mapping.
+    return "{task}" if value.data() == {"task": None} else value.text(empty=True)
 
 
 def _refuse_key(value: Value) -> None:
@@ -147,7 +152,8 @@ def _debugger(value: Value) -> Debugger | Literal["none"]:
     if url := fields.get("base_url"):
         if re.search(r"//[^/]*@|[?&](api[-_]?)?(key|token)=", url.text(), re.IGNORECASE):
             url.fail("`base_url` holds a password or an API key.", _KEEP_KEY_OUT)
-        if not re.fullmatch(r"https?://[^\s/]+\S*", url.text()):
+        # The manual's placeholder passes, so that a pasted example can be recorded as it is.
+        if not re.fullmatch(r"https?://[^\s/]+\S*|URL", url.text()):
             url.wrong("a URL", "Write it like http://localhost:8000/v1.")
     settings: dict[str, Any] = {
         key: item.integer(1) if key == "context" else item.text() for key, item in fields.items()

@@ -87,8 +87,9 @@ def _file_fields(row: Value) -> dict[str, Value]:
         if key not in found and (other := next(filter(found.__contains__, synonyms), None)):
             found[key] = found.pop(other)
     missing = [key for key in ("task", "expect") if key not in found]
-    for key in found.keys() - {*_KEYS, *KINDS}:
-        if near := get_close_matches(key, missing, n=1, cutoff=0.8):
+    for key in sorted(found.keys() - {*_KEYS, *KINDS}):
+        near = get_close_matches(key, missing, n=1, cutoff=0.75)
+        if near and not key.startswith(f"{near[0]}_"):
             found[key].fail(f"unknown key {key!r}.", f"Did you mean {near[0]!r}?")
     found = {key: value for key, value in found.items() if value.given and value.content != ""}
     if checks := {key: found[key] for key in (*KINDS, "tolerance") if key in found}:
@@ -98,7 +99,7 @@ def _file_fields(row: Value) -> dict[str, Value]:
 
 
 def _rows(path: Path) -> list[Value]:
-    text = read_text(path)
+    text = read_text(path, "task file")
     if path.suffix.lower() in (".yaml", ".yml"):
         return _listed(from_yaml(text, path.name))
     if path.suffix.lower() in (".json", ".jsonl", ".ndjson") or text.lstrip().startswith(
@@ -119,7 +120,7 @@ def _json_rows(text: str, name: str) -> list[Value]:
     decoder = json.JSONDecoder(parse_int=str)
     rows: list[Value] = []
     start, end, line = 0, 0, 1
-    while found := re.compile(r"\S").search(text, end):
+    while found := re.compile(r"[^\s\ufeff]").search(text, end):
         line += text.count("\n", start, found.start())
         start, where = found.start(), f"{name}, line {line}"
         try:

@@ -54,7 +54,7 @@ class Value:
         return self.content
 
     def data(self) -> Any:
-        """As JSON would read it: real numbers, booleans and null have types, and all else is text."""
+        """As JSON would read it: numbers, booleans and null have types, and all else is text."""
         if isinstance(self.content, dict):
             return {key: value.data() for key, value in self.content.items()}
         if isinstance(self.content, list):
@@ -126,8 +126,8 @@ class Value:
         except OSError:
             beside = []
         hint = suggest(path.name, beside)
-        self.fail(
-            f"`{self.key}` names {path}, but there is no such file.",
+        raise BadInput(
+            f"{self.where}: `{self.key}` names {path}, but there is no such file.",
             hint if hint.startswith("Did") else "Paths are relative to the scenario file.",
         )
 
