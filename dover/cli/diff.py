@@ -1,0 +1,120 @@
+"""`dover diff`."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from dover.cli.options import Json
+from dover.cli.output import console, print_json
+from dover.errors import BadInput
+from dover.text import count, one_line
+
+if TYPE_CHECKING:
+    from dover.trace.model import Run
+
+_CHANGES_SHOWN = 10
+_LINES_SHOWN = 24
+_LINE_WIDTH = 600
+
+
+def command(
+    first: Annotated[
+        str, typer.Argument(metavar="A", help="A run's id or its start, `last`, or a file.")
+    ],
+    second: Annotated[str, typer.Argument(metavar="B", help="The run or log to compare it with.")],
+    pick: Annotated[
+        list[str] | None,
+        typer.Option("--pick", help="Which run of a file that holds several. Twice for A and B."),
+    ] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Show every change, uncut.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Show where two runs part, and which steps and prompts differ."""
+    from dover.trace.store import Store
+
+    picks = pick or []
+    if len(picks) > 2:
+        raise BadInput("--pick is given more than twice.", "Give it once for A and once for B.")
+    store = Store()
+    a = store.find(first, picks[0] if picks else None)
+    b = store.find(second, picks[-1] if picks else None)
+    document = _differences(a, b)
+    if as_json:
+        print_json(document)
+    else:
+        _print(document, everything=everything)
+
+
+def _differences(a: "Run", b: "Run") -> dict[str, Any]:
+    from dover.trace.compare import compare, prompt_changes, step_diff, text_diff
+
+    comparison = compare(a, b)
+    steps = []
+    for pair in comparison.pairs:
+        step = b.steps[pair.b or 0] if pair.a is None else a.steps[pair.a]
+        diff = [] if pair.change == "same" else step_diff(a, b, pair)
+        steps.append({**pair.model_dump(), "agent": step.agent, "kind": step.kind, "diff": diff})
+    return {
+        "a": {"run": a.id, "status": a.status, "steps": len(a.steps)},
+        "b": {"run": b.id, "status": b.status, "steps": len(b.steps)},
+        "parted": comparison.parted and comparison.parted.model_dump(),
+        "steps": steps,
+        "prompts": [change.model_dump() for change in prompt_changes(a, b, comparison)],
+        "output": text_diff(a.output, b.output),
+    }
+
+
+def _print(document: dict[str, Any], *, everything: bool) -> None:
+    from dover.cli.steps import line, print_diff
+
+    out = console()
+
+    def section(title: str, diff: list[str]) -> None:
+        if not everything:
+            diff = [text[:_LINE_WIDTH] + "…" * (len(text) > _LINE_WIDTH) for text in diff]
+            if (hidden := len(diff) - _LINES_SHOWN) > 0:
+                diff[-hidden:] = [f"… {count(hidden, 'more line')}, which --all shows"]
+        line(out)
+        line(out, title, "cyan")
+        print_diff(out, diff)
+
+    def sections(found: list[tuple[str, list[str]]], noun: str) -> None:
+        shown = found if everything else found[:_CHANGES_SHOWN]
+        for title, diff in shown:
+            section(title, diff)
+        if hidden := len(found) - len(shown):
+            section(f"… {count(hidden, noun)}, which --all shows", [])
+
+    for sign, side, style in (("-", "a", "red"), ("+", "b", "green")):
+        run = document[side]
+        facts = f"{run['status']}, {count(run['steps'], 'step')}"
+        line(out, f"{sign} {side.upper()} {one_line(run['run'])}: {facts}", style)
+    line(out, _headline(document), "bold")
+    changed = [step for step in document["steps"] if step["change"] != "same"]
+    prompts = document["prompts"]
+    sections(
+        [(f"prompt of {_place(p)}, {one_line(p['agent'])}:", p["diff"]) for p in prompts],
+        "more changed prompt",
+    )
+    sections(
+        [(f"{_place(s)}, {one_line(s['agent'])} ({s['kind']}):", s["diff"]) for s in changed],
+        "more changed step",
+    )
+    if document["output"]:
+        section("output:", document["output"])
+
+
+def _headline(document: dict[str, Any]) -> str:
+    if not document["parted"]:
+        return "Every step is the same."
+    changes = [step["change"] for step in document["steps"]]
+    words = {"same": "the same", "changed": "changed", "removed": "only in A", "added": "only in B"}
+    tally = [f"{changes.count(key):,} {text}" for key, text in words.items() if key in changes]
+    return f"They part at {_place(document['parted'])}. Steps: {', '.join(tally)}."
+
+
+def _place(pair: dict[str, Any]) -> str:
+    a, b = pair["a"], pair["b"]
+    if a is None or b is None:
+        return f"step {b}, only in B" if a is None else f"step {a}, only in A"
+    return f"step {a}" if a == b else f"step {a} of A, {b} of B"

@@ -1,0 +1,88 @@
+"""`dover runs`."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from dover.cli.options import Json
+from dover.cli.output import console, print_json, say
+from dover.errors import DoverError
+from dover.text import as_text
+
+if TYPE_CHECKING:
+    from dover.trace.model import Run
+
+_FIELDS = {"created", "status", "problem", "scenario", "command", "case", "task", "turns", "parent"}
+
+
+def command(
+    everything: Annotated[bool, typer.Option("--all", "-a", help="List replays too.")] = False,
+    limit: Annotated[
+        int | None,
+        typer.Option(
+            "--limit", "-n", min=0, help="How many: 20, or all with --json. 0 is no limit."
+        ),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """List the recorded runs, newest first."""
+    from dover.trace.store import Store
+
+    if limit is None:
+        limit = 0 if as_json else 20
+    store = Store()
+    runs: list[Run] = []
+    unreadable = []
+    more = False
+    for run_id in reversed(store.ids()):
+        try:
+            run = store.brief(run_id)
+        except (DoverError, OSError) as error:
+            if store.path(run_id).exists():  # Else another process has just pruned it.
+                cause = error.cause if isinstance(error, DoverError) else str(error)
+                unreadable.append({"run": run_id, "error": cause})
+            continue
+        if everything or not run.parent:
+            if more := 0 < limit == len(runs):
+                break
+            runs.append(run)
+
+    if as_json:
+        print_json({"runs": [*map(_entry, runs)], "more": more, "unreadable": unreadable})
+        return
+    if runs:
+        _print(runs, parents=everything)
+    else:
+        say(f"No runs in {store.home}. Record one with `dover record SCENARIO`.")
+    if more:
+        say("There are older runs, which `--limit 0` lists.")
+    for journal in unreadable:
+        say(f"warning: left out {journal['run']}. {journal['error']}")
+
+
+def _entry(run: "Run") -> dict[str, Any]:
+    return {"run": run.id, **run.model_dump(mode="json", include=_FIELDS)}
+
+
+def _print(runs: "list[Run]", *, parents: bool) -> None:
+    import shlex
+    from pathlib import PurePath
+
+    from dover.cli.steps import STATUS_STYLES, print_table
+
+    header = ["run", "created", "status", "replay of", "scenario", "task"]
+    rows = [
+        [
+            run.id,
+            f"{run.created.astimezone():%Y-%m-%d %H:%M}" if run.created else "",
+            run.problem or run.status,
+            run.parent or "",
+            "/".join(PurePath(run.scenario or "").parts[-2:]),
+            as_text(run.turns or run.task or shlex.join(run.command or [])),
+        ]
+        for run in runs
+    ]
+    if not parents:
+        for row in [header, *rows]:
+            del row[3]
+    print_table(console(), header, rows, [STATUS_STYLES.get(run.status, "") for run in runs])
