@@ -1,0 +1,49 @@
+"""`dover init`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dover.cli.options import Json
+from dover.cli.output import print_json
+from dover.errors import BadInput
+from dover.text import printable
+
+
+def command(
+    app: Annotated[
+        str,
+        typer.Argument(
+            metavar="APP", help="A Python file, file.py:name, folder or langgraph.json."
+        ),
+    ] = ".",
+    task: Annotated[
+        str | None, typer.Option("--task", help="What to ask the app: text, or a JSON object.")
+    ] = None,
+    expect: Annotated[
+        str | None, typer.Option("--expect", help="The right answer, or a check: '{number: 4}'.")
+    ] = None,
+    out: Annotated[Path, typer.Option("--out", "-o", help="The file to write.")] = Path(
+        "scenario.yaml"
+    ),
+    as_json: Json = False,
+) -> None:
+    """Write a scenario for an app, from its source. The app is not run."""
+    from dover.files import write_atomic
+    from dover.scenario.discover import find_apps
+    from dover.scenario.template import draft, reference
+
+    if out.exists() or out.is_symlink():
+        raise BadInput(f"{out} is already there.", "Edit it, or name a new file with --out.")
+    apps = find_apps(app)
+    scenario = draft(apps, out.parent, task, expect)
+    write_atomic(out, scenario.text)
+    found = reference(apps[0], out.parent)
+    if as_json:
+        print_json({"scenario": str(out), "app": found, "to_do": scenario.to_do})
+        return
+    lines = [f"Wrote {out} for {found}, {apps[0].what}."]
+    lines += [f"- {item}" for item in scenario.to_do]
+    print(printable("\n".join([*lines, f"Then run: dover debug {shlex.quote(str(out))}"])))

@@ -1,0 +1,156 @@
+"""Finding the app in a file, a folder or a langgraph.json."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+
+from dover.errors import BadInput, suggest
+from dover.files import read_json
+from dover.scenario.source import Definition, Kind, Source
+
+MAX_FILES = 500
+
+_SKIPPED = {"__pycache__", "build", "dist", "node_modules", "site-packages", "test", "tests"}
+_MODELS = re.compile(r"openai|anthropic|autogen|langgraph|langchain|litellm|agents$|dover")
+_SAY_WHICH = "Name it, as in `dover init app.py` or `dover init app.py:build`."
+
+
+@dataclass
+class App:
+    file: Path
+    name: str | None
+    """What the file defines, or None if it is to be run as a command."""
+    what: str
+    """What it is, in words."""
+    sources: list[Source] = field(default_factory=list)
+    """Its own code, then the local modules that this imports."""
+    graph: bool = False
+
+
+def find_apps(target: str) -> list[App]:
+    """The apps in `FOLDER`, `FILE` or `FILE:name`, the likeliest first. There is at least one."""
+    path, name = Path(target).expanduser(), None
+    if named := re.fullmatch(r"(.+\.(?:py|json)):([\w.-]+)", target):
+        path, name = Path(named[1]).expanduser(), named[2]
+    if path.is_dir():
+        listed = path / "langgraph.json"
+        apps = _listed(listed, None) if listed.is_file() else _in_folder(path)
+    elif path.suffix == ".json":
+        apps = _listed(path, name)
+    elif path.suffix == ".py":
+        source = Source(path)
+        apps = [_named(source, name)] if name else _defined(source) or [_script(source)]
+    elif path.is_file():
+        raise BadInput(f"{path} is not a Python file or a langgraph.json.", _SAY_WHICH)
+    else:
+        raise BadInput(f"There is no file or folder {target}.", _SAY_WHICH)
+    if apps[0].sources:
+        apps[0].sources += _imported(apps[0].sources[0])
+    return apps
+
+
+def _listed(path: Path, name: str | None) -> list[App]:
+    document = read_json(path)[0]
+    graphs = document.get("graphs") if isinstance(document, dict) else None
+    if not graphs or not isinstance(graphs, dict):
+        raise BadInput(f"{path} lists no `graphs`.", _SAY_WHICH)
+    if name and name not in graphs:
+        raise BadInput(f"{path} has no graph {name!r}.", suggest(name, graphs))
+    apps = []
+    for key in [name] if name else graphs:
+        entry = graphs[key].get("path") if isinstance(graphs[key], dict) else graphs[key]
+        sources = _readable([path.parent / str(entry).rpartition(":")[0]])
+        apps.append(App(path, key, "a LangGraph graph", sources, graph=True))
+    return apps
+
+
+def _in_folder(folder: Path) -> list[App]:
+    sources = _readable(list(islice(_python_files(folder), MAX_FILES)))
+    ranked: list[tuple[int, App]] = []
+    for source in sources:
+        uses_models = any(map(_MODELS.match, source.imports))
+        for definition, app in zip(source.definitions, _defined(source), strict=False):
+            if uses_models or definition.kind is not Kind.FUNCTION:
+                ranked.append((definition.kind, app))
+        if uses_models and (source.guarded or source.runs_on_import):
+            ranked.append((0, _script(source)))
+    if not ranked:
+        raise BadInput(
+            f"Found no team, graph or script that calls a model in {folder}.", _SAY_WHICH
+        )
+    # A module that another one imports is more likely a part than the whole.
+    parts = {name.rpartition(".")[2] for _, app in ranked for name in app.sources[0].imports}
+    ranked.sort(key=lambda pair: (-pair[0], pair[1].file.stem in parts, len(pair[1].file.parts)))
+    return [app for _, app in ranked]
+
+
+def _python_files(folder: Path) -> Iterator[Path]:
+    for root, folders, files in os.walk(folder):
+        folders[:] = [
+            name
+            for name in sorted(folders)
+            if name not in _SKIPPED
+            and not name.startswith(".")
+            and not Path(root, name, "pyvenv.cfg").exists()
+        ]
+        for name in sorted(files):
+            if name.endswith(".py") and not name.startswith(("test_", "conftest.", ".")):
+                yield Path(root, name)
+
+
+def _readable(paths: list[Path]) -> list[Source]:
+    sources = []
+    for path in paths:
+        with suppress(BadInput):
+            sources.append(Source(path))
+    return sources
+
+
+def _defined(source: Source) -> list[App]:
+    """A file that starts its app as it is imported can only be run as a command."""
+    return [] if source.runs_on_import else [_app(source, one) for one in source.definitions]
+
+
+def _named(source: Source, name: str) -> App:
+    for definition in source.definitions:
+        if definition.name == name:
+            return _app(source, definition)
+    if not source.names & {name.partition(".")[0], "*", "__getattr__"}:
+        likely = [one.name for one in source.definitions] or source.names
+        raise BadInput(f"{source.path} defines no {name!r}.", suggest(name, likely))
+    return App(source.path, name, "the app", [source])
+
+
+def _app(source: Source, definition: Definition) -> App:
+    what = {
+        Kind.AGENT: "an AutoGen agent",
+        Kind.TEAM: "an AutoGen team",
+        Kind.GRAPH: "a LangGraph graph",
+        Kind.FUNCTION: "a function of the task",
+    }[definition.kind]
+    what = f"a function that builds {what}" if definition.factory else what
+    return App(source.path, definition.name, what, [source], graph=definition.kind is Kind.GRAPH)
+
+
+def _script(source: Source) -> App:
+    return App(source.path, None, "a script", [source])
+
+
+def _imported(start: Source) -> list[Source]:
+    """The modules beside or above an app that it imports, directly or not."""
+    sources, seen = [start], {start.path.resolve()}
+    for source in sources:
+        above = list(source.path.resolve().parents)
+        for name in source.imports:
+            level = len(name) - len(name.lstrip("."))
+            module = name.lstrip(".").replace(".", "/")
+            for folder in above[level - 1 : level] if level else above[:3]:
+                for path in (folder / f"{module}.py", folder / module / "__init__.py"):
+                    if path not in seen and len(seen) < MAX_FILES and path.is_file():
+                        seen.add(path)
+                        sources += _readable([path])
+    return sources[1:]

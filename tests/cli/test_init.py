@@ -1,0 +1,158 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from dover.scenario import load
+
+TEAM = """
+from autogen_agentchat.teams import RoundRobinGroupChat
+from shop import refund
+raise SystemExit("init must not run this")
+
+def make_clerk():
+    return AssistantAgent("clerk", client, tools=[refund, FunctionTool(look, name="find_order")])
+
+def build():
+    team = RoundRobinGroupChat([make_clerk()])
+    return team
+
+async def main():
+    await build().run(task="Refund forty.")
+
+if __name__ == "__main__":
+    asyncio.run(main())
+"""
+SHOP = """
+@tool("cart_add")
+def add(item): ...
+def refund(amount): ...
+"""
+GRAPH = """
+from langgraph.graph import StateGraph
+class State(TypedDict):
+    question: str
+    answer: str
+    notes: list
+graph = StateGraph(State).compile()
+"""
+
+
+def write(files):
+    for name, text in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text)
+
+
+def init(cli, files, *args):
+    write(files)
+    result = cli("init", *args)
+    assert result.code == 0, result.stderr
+    return load("scenario.yaml")
+
+
+@pytest.mark.parametrize(
+    ("source", "name"),
+    [
+        ("team = Swarm([a])\nagent = AssistantAgent('a')", "team"),
+        (
+            "inner = b.compile()\nouter: Graph = c.compile(checkpointer=m)\np = re.compile('x')",
+            "outer",
+        ),
+        ("def build(model=None):\n  return create_agent(model)", "build"),
+        ("def make(model):\n  return create_agent(model)\napp = dover.wrap(make(m))", "app"),
+        ("@asynccontextmanager\nasync def make():\n  yield Swarm([])", "make"),
+        ("@entrypoint()\ndef flow(topic): ...", "flow"),
+        ("async def solve(problem):\n  return 1\n@tool\ndef find(query):\n  return 2", "solve"),
+        ("def loop():\n  return loop()\nx = x\nagent = AssistantAgent('a')", "agent"),
+        ("def build():\n  return b.compile()\nsubprocess.run(['ls'])", "build"),
+    ],
+)
+def test_finds_the_app(cli, source, name):
+    assert init(cli, {"app.py": source}, "app.py").app == f"app.py:{name}"
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "graph = b.compile()\nprint(graph.invoke({}))",
+        "team = Swarm([])\nasync def main():\n  await team.run()\nasyncio.run(main())",
+        "def ask(task):\n  return client.responses.create(model='m')\nprint(ask('Hi'))",
+        "print('Hello')",
+    ],
+)
+def test_a_file_that_runs_when_imported_is_a_command(cli, source):
+    assert init(cli, {"app.py": source}, "app.py").command == ["python", "app.py"]
+
+
+def test_a_script_is_handed_its_task(cli):
+    scenario = init(cli, {"my app.py": "print(sys.argv[1])"}, "my app.py", "--task", "Go")
+    assert (scenario.command, scenario.cases[0].task) == (["python", "my app.py", "{task}"], "Go")
+
+
+def test_a_folder_with_its_task_and_tools(cli):
+    decoys = dict.fromkeys([".venv/a.py", "tests/b.py", "test_c.py"], GRAPH)
+    files = {"src/team.py": TEAM, "src/shop.py": SHOP, "src/.env": "", "old.py": "(", **decoys}
+    scenario = init(cli, files)
+    assert (scenario.app, scenario.cases[0].task) == ("src/team.py:build", "Refund forty.")
+    assert (scenario.env_file.name, scenario.tools) == (".env", {})
+    text = Path("scenario.yaml").read_text()
+    Path("scenario.yaml").write_text(text.replace("# tools:", "tools:").replace("#   ", "  "))
+    modes = {name: policy.mode for name, policy in load("scenario.yaml").tools.items()}
+    assert modes == {"refund": "stub", "find_order": "live", "cart_add": "rerun"}
+
+
+def test_a_graph_without_messages_gets_a_mapping(cli):
+    listed = json.dumps({"graphs": {"agent": "./src/graph.py:graph"}})
+    scenario = init(cli, {"src/graph.py": GRAPH, "langgraph.json": listed}, "--task", "Why?")
+    assert scenario.app == "langgraph.json:agent"
+    assert (scenario.cases[0].task, scenario.output) == ({"question": "Why?"}, "answer")
+
+
+def test_a_module_of_a_package_is_named_as_one(cli):
+    files = {"pkg/__init__.py": "", "pkg/shop.py": SHOP, "pkg/app.py": "from . import shop" + GRAPH}
+    assert init(cli, files, "pkg/app.py").app == "pkg.app:graph"
+    assert "cart_add" in Path("scenario.yaml").read_text()
+    assert "above its package" in cli("init", "pkg/app.py", "--out", "pkg/s.yaml").stderr
+
+
+@pytest.mark.parametrize("task", ["no", 'a: "b" # c\n{d}\\', "é\u2028\x85\x7f😀", "{not json"])
+def test_any_task_survives(cli, task):
+    assert init(cli, {"app.py": TEAM}, "--task", task).cases[0].task == task
+
+
+@pytest.mark.parametrize(
+    ("given", "check"),
+    [("40", "number: 40"), ("it: 007", "contains: it: 007"), ("{equals: 1.10}", "equals: 1.10")],
+)
+def test_expect(cli, given, check):
+    assert str(init(cli, {"app.py": TEAM}, "--expect", given).cases[0].expect[0]) == check
+
+
+def test_paths_are_relative_to_the_scenario(cli):
+    write({"app.py": TEAM})
+    document = cli("init", "app.py:make_clerk", "--out", "cases/a.yaml", "--json").json
+    assert load(document["scenario"]).app == "../app.py:make_clerk"
+    assert any("`expect`" in item for item in document["to_do"])
+
+
+@pytest.mark.parametrize(
+    ("args", "words"),
+    [
+        (["gone"], "no file or folder"),
+        (["gone.py"], "does not exist"),
+        (["empty"], "Found no team"),
+        (["broken.py"], "not valid Python"),
+        (["app.py:biuld"], "Did you mean 'build'?"),
+        (["list.json"], "lists no `graphs`"),
+        (["app.py", "--expect", "{contians: x}"], "Did you mean 'contains'?"),
+        (["app.py", "--out", "list.json"], "already there"),
+    ],
+)
+def test_bad_input_writes_nothing(cli, args, words):
+    write({"app.py": TEAM, "broken.py": "def (", "list.json": "[]", "empty/a.py": "x = 1"})
+    result = cli("init", *args)
+    assert result.code == 2
+    assert words in result.stderr
+    assert not Path("scenario.yaml").exists()
+    assert Path("list.json").read_text() == "[]"
