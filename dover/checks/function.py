@@ -32,7 +32,8 @@ async def call_check(
 def _arguments(
     function: Callable[..., Any], offered: dict[str, Any]
 ) -> tuple[list[Any], dict[str, Any]]:
-    args, kwargs = [], {}
+    args: list[Any] = []
+    kwargs: dict[str, Any] = {}
     parameters = inspect.signature(function).parameters
     for position, (name, parameter) in enumerate(parameters.items()):
         if parameter.kind is parameter.VAR_KEYWORD:

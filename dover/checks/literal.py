@@ -103,6 +103,7 @@ LITERAL: dict[str, Callable[[Check, Run], Outcome]] = {
 
 def _normal(text: str, check: Check, *, strip: bool = True) -> str:
     text = unicodedata.normalize("NFC", text.replace("\r\n", "\n"))
+    text = re.sub("[\u00a0\u202f]", " ", text)  # No-break spaces look like any other.
     text = text.strip() if strip else text.strip("\n")
     return text.casefold() if check.ignore_case else text
 

@@ -33,7 +33,12 @@ def command(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what would go.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Remove old runs and investigations, but none that what is kept still needs."""
+    """Remove old runs and investigations.
+
+    What either option keeps, stays. A kept recording keeps its investigations, and with --keep
+    its replays. No run goes that is still being written, that cannot be read, or that a kept
+    replay or investigation needs.
+    """
     from dover.findings import Archive
     from dover.trace.store import Store
 

@@ -66,7 +66,8 @@ def _bare(value: Value) -> Check:
         )
     if re.fullmatch(_NUMBER, text) and not re.match(r"0[0-9]|\+", text):
         return Check(kind="number", value=text.replace(",", ""))
-    return Check(kind="contains", value=text, ignore_case=True, whole_words=True)
+    # The choice "A" is not the word "a".
+    return Check(kind="contains", value=text, ignore_case=len(text) > 1, whole_words=True)
 
 
 def _fields(kind: str, value: Value, beside: dict[str, Value], folder: Path) -> dict[str, Any]:

@@ -146,7 +146,8 @@ def _csv_rows(text: str, name: str) -> list[Value]:
     skipped, delimiter = _find_header(lines, name)
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     reader = csv.reader(lines[skipped:], delimiter=delimiter, skipinitialspace=True, strict=True)
-    rows, where = [], f"{name}, line {skipped + 1}"
+    rows: list[Value] = []
+    where = f"{name}, line {skipped + 1}"
     try:
         header = [_label(cell) for cell in next(reader)]
         for label, times in Counter(filter(None, header)).items():

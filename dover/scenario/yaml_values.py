@@ -4,6 +4,7 @@ It is built from the parser's events, so nothing is ever constructed from a tag,
 typed, and a file that nests or expands without end is refused before it costs anything.
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -23,20 +24,24 @@ def from_yaml(text: str, name: str) -> Value:
     try:
         return _Builder(yaml.parse(text, Loader=yaml.SafeLoader), name).document()
     except yaml.MarkedYAMLError as error:
-        raise _syntax_error(error, name) from None
+        raise _syntax_error(error, text, name) from None
     except (yaml.YAMLError, ValueError, OverflowError):
         raise BadInput(
             f"{name} holds a character that YAML does not allow.", "Save it as plain UTF-8 text."
         ) from None
 
 
-def _syntax_error(error: yaml.MarkedYAMLError, name: str) -> BadInput:
+def _syntax_error(error: yaml.MarkedYAMLError, text: str, name: str) -> BadInput:
     line = error.problem_mark.line if error.problem_mark else 0
     cause = f"{name}, line {line + 1}: not valid YAML: {error.problem}"
     if error.context_mark and error.context_mark.line != line:
         cause += f" ({error.context} from line {error.context_mark.line + 1})"
     if "'\\t'" in cause:
         fix = "Indent with spaces, not tabs."
+    elif "'`'" in cause:
+        fix = "Remove the ``` lines, and put quotes round text that starts with a backtick."
+    elif re.search("(^ *|:)\u00a0", text, re.MULTILINE):
+        fix = "It holds no-break spaces, as text from a web page does: make them plain spaces."
     elif "escape" in cause:
         fix = "Put text that holds a backslash in single quotes."
     elif "alias" in (error.context or ""):

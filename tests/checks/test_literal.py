@@ -20,7 +20,7 @@ def result(kind, value, options=None, **run):
         ("equals", "007", {}, [" 007\n"], ["7", "007."]),
         ("equals", "Café", {"ignore_case": True}, ["CAFE\u0301"], ["cafe"]),
         ("equals", "", {}, ["\n"], ["x"]),
-        ("contains", "refunded 40.", {}, ["I refunded 40."], ["Refunded 40.", "refunded 400"]),
+        ("contains", "refunded 40.", {}, ["I refunded\u202f40."], ["Refunded 40.", "refunded 400"]),
         ("contains", "a\nb\n", {}, ["a\r\nb"], ["a b"]),
         ("contains", "no", WORD, ["No, never."], ["I know", "Noël"]),
         ("contains", "北京", WORD, ["首都是北京市"], ["上海"]),

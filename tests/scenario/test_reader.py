@@ -5,6 +5,7 @@ import pytest
 
 from dover.errors import BadInput
 from dover.scenario import Budget, Check, Debugger, Intervention, Scenario, ToolPolicy, load
+from dover.scenario.expect import KINDS
 from dover.trace.model import Run
 
 FULL = """\
@@ -86,6 +87,7 @@ def test_data_has_json_types_only():
     [
         ("42", [{"kind": "number", "value": "42"}]),
         ("no", [{"kind": "contains", "value": "no", "ignore_case": True, "whole_words": True}]),
+        ("A", [{"kind": "contains", "value": "A", "whole_words": True}]),
         ("{equals: ''}", [{"kind": "equals", "value": ""}]),
         ("{contains: [a, b]}", [{"kind": "contains", "value": v} for v in "ab"]),
         ("{regex: a+, ignore_case: yes}", [{"kind": "regex", "value": "a+", "ignore_case": True}]),
@@ -171,6 +173,8 @@ def test_a_mistake_is_named(line, words):
         ("", "is empty"),
         ("# to do", "is empty"),
         ("- a", "not a scenario"),
+        (f"```yaml\n{START}```", "Remove the ``` lines"),
+        (START.replace(": ", ":\u00a0", 1), "no-break spaces"),
         ("task: x", "has no `app`"),
         ("app: app.py:build", "has no `task`"),
         ("app: app.py\ntask: x", "`file.py:name`"),
@@ -265,3 +269,12 @@ def test_a_damaged_scenario_loads_or_is_refused():
         except BadInput:
             refused += 1
     assert 0 < refused < 150
+
+
+def test_the_manual_s_scenario_loads_and_every_key_is_in_it():
+    manual = (Path(__file__).parents[2] / "docs/scenarios.md").read_text("utf-8")
+    assert read(manual.split("```yaml\n")[1].partition("```")[0]).interventions
+    choices = refusal(START + "zzz: 1").partition("Choose from: ")[2].rstrip(".").split(", ")
+    assert "timeout" in choices
+    for key in [*choices, *KINDS, *Budget.model_fields, *Intervention.model_fields]:
+        assert f"`{key}`" in manual

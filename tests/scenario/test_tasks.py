@@ -54,6 +54,10 @@ def test_checks_in_cells_and_columns():
     assert read("t.csv", text) == expected
 
 
+def test_other_columns_are_ignored():
+    assert read("t.csv", "task_id,question,answer,level\n9,a,2,hard") == [("a", ["number: 2"])]
+
+
 def test_numbers_in_json_stay_as_typed():
     assert read("t.jsonl", '{"task": 5, "expect": {"equals": 1.10}}') == [("5", ["equals: 1.10"])]
 
