@@ -22,7 +22,7 @@ def word_diff(before: str, after: str) -> tuple[list[Span], list[Span]]:
     shared = sum(
         len("".join(old[a : a + size]).strip()) for a, _, size in matcher.get_matching_blocks()
     )
-    if shared < _ALIKE * min(len(before), len(after)):
+    if shared <= _ALIKE * min(len(before), len(after)):
         # A rewrite reads better whole than as a scatter of marks.
         return [Span("plain", before)], [Span("plain", after)]
     sides: tuple[list[Span], list[Span]] = [], []

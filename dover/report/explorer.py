@@ -15,7 +15,8 @@ from dover.trace.store import Store
 
 TOP_SUSPECTS = 5
 _MOST_LANES = 12
-_ROOMY_STEP, _TIGHT_STEP, _NARROWEST, _WIDEST = 22, 7, 440, 800
+# In pixels: a step among few and among many, a branch's label, and the timeline on a wide screen.
+_ROOMY_STEP, _TIGHT_STEP, _LABEL, _SCREEN = 18, 5, 440, 800
 
 
 class Lane(NamedTuple):
@@ -42,7 +43,7 @@ class Explorer:
     forks: dict[str, list[Replay]] = field(default_factory=dict)
     """The replays that can be set beside their originals, under the titles of their groups."""
     replays: dict[str, Replay] = field(default_factory=dict)
-    missing: int = 0
+    missing: set[str] = field(default_factory=set)
     """Replays that the store no longer has."""
 
     def __post_init__(self) -> None:
@@ -54,7 +55,7 @@ class Explorer:
         for run_id in ids:
             if run_id not in self.replays:
                 if original is None or (fork := stored(store, run_id)) is None:
-                    self.missing += 1
+                    self.missing.add(run_id)
                     continue
                 self.pack.add(original)
                 self.pack.add(fork, original)
@@ -112,17 +113,21 @@ class Explorer:
 
     @property
     def roomy(self) -> bool:
-        return len(self.run.steps) * _ROOMY_STEP <= _WIDEST * 1.5
+        return len(self.run.steps) * _ROOMY_STEP <= _SCREEN
 
     @property
     def width(self) -> int:
         """The fewest pixels in which the steps stay apart. The timeline scrolls below that."""
-        return max(len(self.run.steps) * (_ROOMY_STEP if self.roomy else _TIGHT_STEP), _NARROWEST)
+        return len(self.run.steps) * (_ROOMY_STEP if self.roomy else _TIGHT_STEP)
+
+    @property
+    def scrolls(self) -> bool:
+        return self.width > _SCREEN
 
     @property
     def ticks(self) -> range:
         size = len(self.run.steps)
-        return range(0, size, 1 if size <= 24 else 5 if self.roomy else 10)
+        return range(0, size, 1 if size <= 24 else 5 if size <= 60 else 10)
 
     def across(self, step: float) -> float:
         """Where a step lies, as a share of the timeline's width."""
@@ -130,7 +135,7 @@ class Explorer:
         return (min(step, size - 0.5) + 0.5) / size
 
     def has_room_after(self, step: int) -> bool:
-        return self.across(step) < 0.5 or (1 - self.across(step)) * self.width > _NARROWEST
+        return self.across(step) < 0.5 or (1 - self.across(step)) * self.width > _LABEL
 
 
 def stored(store: Store, run_id: str) -> Run | None:

@@ -35,9 +35,6 @@ class Pack:
         self._seconds: list[float | None] = []
         self._runs: dict[str, dict[str, Any]] = {}
 
-    def __contains__(self, run_id: str) -> bool:
-        return run_id in self._runs
-
     def add(self, run: Run, original: Run | None = None) -> None:
         """`original` is the run to set this one beside, and must be added too."""
         if run.id not in self._runs:
@@ -64,6 +61,7 @@ class Pack:
         sources = groupby(step.source for step in run.steps)
         return {
             "id": run.id,
+            "recorded": run.origin == "dover",
             "status": run.status,
             "output": self._text(run.output),
             "error": self._text(run.error),

@@ -1,6 +1,7 @@
 """Gathering what each page shows."""
 
-from dover.findings import CaseFindings, Investigation
+from dover.debugger import segment
+from dover.findings import CaseFindings, Investigation, Trial
 from dover.locators import Ranking, rank
 from dover.report.explorer import Explorer, stored
 from dover.report.pack import Pack
@@ -20,13 +21,14 @@ def investigation(found: Investigation, store: Store) -> Page:
 
 
 def located(run: Run, ranking: Ranking) -> Page:
-    explorer = Explorer(run, Pack(), suspects=ranking.suspects)
+    trials = [Trial(start=trial.start, end=trial.end) for trial in segment(None, run)]
+    explorer = Explorer(run, Pack(), suspects=ranking.suspects, trials=trials)
     return Page("located.html", {"x": explorer, "ranking": ranking}, explorer.pack)
 
 
 def suspects(run: Run) -> Ranking:
     """A ranking that needs no model. A run that passed, or says nothing, has no suspects."""
-    if run.status in ("passed", "error") or all(step.kind == "task" for step in run.steps):
+    if run.status in ("passed", "error"):
         return Ranking(method="none", suspects=[])
     return rank(run)
 

@@ -5,7 +5,7 @@ from base64 import b64encode
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from hashlib import sha256
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -50,6 +50,7 @@ class Renderer:
             "counted": count,
             "one_line": one_line,
             "share": lambda share: f"{round(share * 100, 3):g}%",
+            "tail": lambda path: "/".join(PurePath(path or "").parts[-2:]),
             "when": _when,
         }
         self._jinja.globals |= {

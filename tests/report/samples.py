@@ -103,6 +103,7 @@ def unexplained(store, name="broken-order", extra=""):
         name=name + extra,
         task=run.task,
         run=run.id,
+        failure="The output lacks 'refunded 40'." + extra,
         experiments=[
             experiment(
                 store, run, 1, 1, plan, [56] * 3, extra, proposer="debugger", verdict="refuted"
@@ -145,7 +146,7 @@ def explained(store, name="broken-order", extra="", replays=6):
         verdict="validated",
         tasks=[result],
         one_task_only=True,
-        patch=f"--- a/app.py\n+++ b/app.py\n@@ -1 +1 @@\n-SOLVER = 'Add.'\n+SOLVER = 'Take.'{extra}\n",
+        patch=f"--- a/app.py\n+++ b/app.py\n@@ -1 +1 @@\n-Add.\n+Subtract.{extra}\n",
     )
     return case
 

@@ -18,7 +18,7 @@ function facts(step) {
     step.to && `to ${step.to}`,
     source,
     usage && `${count(usage[0], "token")} in, ${usage[1].toLocaleString("en")} out`,
-    seconds !== null && !source && `${seconds.toFixed(2)} s`,
+    seconds !== null && !source && `${seconds.toFixed(2)}\u00a0s`,
   ].filter(Boolean).join(" · ");
 }
 
