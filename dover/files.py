@@ -21,6 +21,7 @@ _MARKS = {
     codecs.BOM_UTF8: "utf-8",
 }
 _ARCHIVES = (b"\x1f\x8b", b"PK\x03\x04", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
+_WORDS = ("true", "false", "null", "-", ".", "e+", "e-")
 _RESAVE = "Save it as UTF-8 text."
 
 
@@ -186,7 +187,7 @@ def _syntax_error(error: json.JSONDecodeError, subject: str) -> BadInput:
     rest = error.doc[error.pos :].rstrip()
     open_string = error.msg.startswith("Unterminated string")
     line_ends_in_string = error.msg.startswith("Invalid control") and error.doc[error.pos] == "\n"
-    half_a_word = any(word.startswith(rest) for word in ("true", "false", "null", "-", ".", "e"))
+    half_a_word = any(word.startswith(rest) for word in _WORDS)
     half_an_escape = error.msg.startswith("Invalid \\u") and len(rest) < 6
     if open_string or half_a_word or half_an_escape:
         line = error.doc.rstrip().count("\n") + 1

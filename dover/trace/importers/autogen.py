@@ -91,6 +91,8 @@ def _with_content(message: Any) -> Any:
         failed = result.get("exit_code") not in (0, None)
         output = {"name": "code", "content": result.get("output"), "is_error": failed}
         return {**message, "role": "tool", **output}
+    if kind == "ToolCallSummaryMessage":
+        message = {**message, "tool_calls": None}  # They were made earlier.
     if any("call_id" in block for block in mappings(content)):
         return {**message, "role": "tool"}
     # A speaker may be called "user" or "assistant", whatever its part in the team.

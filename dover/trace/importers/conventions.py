@@ -113,9 +113,10 @@ def _error(span: Span, attributes: Json) -> str | None:
     return word(span.error, said) or "It failed."
 
 
-def _from_events(events: list[Event]) -> tuple[list[Json], list[Json]]:
+def _from_events(events: list[Event]) -> tuple[Any, Any]:
     """The prompt and the reply, where each message is an event of its own."""
-    prompt, reply = [], []
+    prompt: list[Json] = []
+    reply: list[Json] = []
     for name, attributes, body in events:
         fields = mapping(parsed(body or attributes.get("gen_ai.event.content"))) or attributes
         if found := _MESSAGE_EVENT.fullmatch(name):

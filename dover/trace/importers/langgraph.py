@@ -6,7 +6,7 @@ A single state is a plain list of messages under a key.
 from typing import Any
 
 from dover.trace.importers.chat import conversation, is_langchain, read_all
-from dover.trace.importers.messages import read_message
+from dover.trace.importers.messages import Said, read_message
 from dover.trace.importers.transcript import Transcript
 from dover.trace.importers.values import Json, dig, items, mapping, word
 from dover.trace.model import Run
@@ -16,13 +16,19 @@ _ASKING = ("system", "user")
 
 
 def read(records: list[Any]) -> list[Run] | None:
-    # A StateSnapshot is a named tuple, which `json.dump` writes as a list.
-    snapshot = len(records) >= _SNAPSHOT_FIELDS and "configurable" in mapping(records[2])
-    if snapshot and (messages := _messages(records[0])):
-        return [conversation({"config": records[2]}, messages)]
+    if snapshot := _snapshot(records):
+        return [conversation(snapshot, _messages(snapshot["values"]))]
+    records = [_snapshot(record) or record for record in records]
     if len(records) < 2 or not all(isinstance(record, dict) for record in records):
         return None
     return _last_state(records) or _updates(records)
+
+
+def _snapshot(value: Any) -> Json | None:
+    """A StateSnapshot is a named tuple, which `json.dump` writes as a list."""
+    if len(items(value)) >= _SNAPSHOT_FIELDS and "configurable" in mapping(value[2]):
+        return {"values": value[0], "config": value[2]}
+    return None
 
 
 def _messages(state: Any) -> list[Any]:
@@ -52,12 +58,18 @@ def _updates(records: list[Json]) -> list[Run] | None:
     asked = all((said := read_message(each)) and said.role in _ASKING for each in openings)
     if asked and any(each != openings[0] for each in openings):
         return None  # Each entry is a run of its own.
-    transcript, seen = Transcript(), set()
+    merged: dict[object, tuple[str, Said]] = {}
     for node, messages in updates:
-        for message, said in zip(messages, read_all(messages), strict=True):
-            # A subgraph hands back its whole state, and the graph merges it by id.
-            key = word(dig(message, "id"), dig(message, "kwargs", "id"))
-            if key is None or key not in seen:
-                transcript.say(said, node)
-            seen.add(key)
+        update = {
+            word(dig(message, "id"), dig(message, "kwargs", "id")) or object(): (node, said)
+            for message, said in zip(messages, read_all(messages), strict=True)
+        }
+        # A subgraph hands back the whole state, which the graph merges by id.
+        if merged.keys() <= update.keys():
+            merged = update | merged
+        else:
+            merged.update((key, update[key]) for key in update if key not in merged)
+    transcript = Transcript()
+    for node, said in merged.values():
+        transcript.say(said, node)
     return [transcript.run("langgraph")] if transcript.steps else None

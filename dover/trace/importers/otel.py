@@ -139,7 +139,7 @@ def _attributes(row: Json) -> Json:
     columns = {key[11:]: value for key, value in row.items() if key.startswith("attributes.")}
     if kind := word(row.get("span_kind")):
         columns["openinference.span.kind"] = kind
-    attributes = {}
+    attributes: Json = {}
     for key, value in (columns | mapping(given)).items():
         nested = key in _NAMESPACES or (key in columns and key.startswith(_NAMESPACES))
         attributes.update(_flattened(key, value) if nested else [(key, value)])

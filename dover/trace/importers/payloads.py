@@ -7,6 +7,8 @@ from dover.text import as_text
 from dover.trace.importers.messages import Result, Said, content_text, read_message
 from dover.trace.importers.values import dig, first, items, mapping, mappings, parsed
 
+SHORTEST_QUOTE = 12
+
 # Some tracers flatten a prompt to lines of "role: text".
 _TURN = re.compile(r"^(system|user|human|assistant|ai|tool): ", re.IGNORECASE | re.MULTILINE)
 _ROLES = ("system", "user", "assistant", "tool")
@@ -97,6 +99,11 @@ def read_history(value: Any) -> list[Said]:
     return [said for item in items(dig(parsed(value), "messages")) if (said := _message(item))]
 
 
+def quotes(text: str, earlier: str) -> bool:
+    """Whether `text` was written around `earlier`, which must be too long to match by chance."""
+    return SHORTEST_QUOTE <= len(earlier.strip()) < len(text.strip()) and earlier.strip() in text
+
+
 def _words(value: Any, role: str, keys: tuple[str, ...]) -> str | None:
     data = parsed(value)
     if isinstance(data, str):
@@ -121,8 +128,10 @@ def _turns(value: Any) -> list[Said]:
         return [said]
     if isinstance(value, str) and _TURN.match(value):
         pieces = _TURN.split(value)[1:]
-        turns = zip(pieces[::2], pieces[1::2], strict=True)
-        return [said for role, text in turns if (said := _message([role.lower(), text.strip()]))]
+        turns = zip(map(str.lower, pieces[::2]), pieces[1::2], strict=True)
+        # Flattening garbles a reply's tool calls, so only the reply's place is kept.
+        kept = ([role, "" if role in ("ai", "assistant") else text.strip()] for role, text in turns)
+        return [said for turn in kept if (said := _message(turn))]
     return [] if value in (None, "", {}) else [Said("user", content_text(value))]
 
 

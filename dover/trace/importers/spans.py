@@ -42,6 +42,12 @@ class Span:
     reply: Said | None = None
     result: Result | None = None
 
+    def read_output(self) -> None:
+        if self.kind == "model":
+            self.reply = read_reply(self.output)
+        elif self.kind == "tool":
+            self.result = read_result(self.output)
+
     def ancestors(self) -> "list[Span]":
         """From the root down."""
         line, span = [], self.above
@@ -63,21 +69,21 @@ def graph_agent(metadata: Json) -> str | None:
 
 def link(spans: list[Span]) -> list[Span]:
     """The spans with parents before children, each once and knowing its parent."""
-    by_id = {span.id: span for span in spans}
+    by_id = {(span.trace, span.id): span for span in spans}
     children = defaultdict(list)
     for span in by_id.values():
-        children[span.parent if span.parent in by_id else None].append(span)
-    linked: dict[str, Span] = {}
+        children[by_id.get((span.trace, span.parent or ""))].append(span)
+    linked: dict[Span, None] = {}
     # Spans whose parents form a ring hang from no root, and are picked up last.
     for root in [*children[None], *by_id.values()]:
-        queue = [] if root.id in linked else [root]
+        queue = [] if root in linked else [root]
         for span in queue:
-            linked[span.id] = span
-            for child in children[span.id]:
-                if child is not root:
+            linked[span] = None
+            for child in children[span]:
+                if child not in linked:
                     child.above = span
                     queue.append(child)
-    return list(linked.values())
+    return list(linked)
 
 
 def calls(linked: list[Span], order: list[Span]) -> list[Span]:
@@ -86,11 +92,6 @@ def calls(linked: list[Span], order: list[Span]) -> list[Span]:
     `order` is the file's own, which decides where times do not.
     """
     _name_agents(linked)
-    for span in linked:
-        if span.kind == "model":
-            span.reply = read_reply(span.output)
-        elif span.kind == "tool":
-            span.result = read_result(span.output)
     steps = {span for span in linked if span.kind != "other"} - _wrappers(linked)
     kept = [span for span in order if span in steps]
     if all(span.start for span in kept):
@@ -98,7 +99,7 @@ def calls(linked: list[Span], order: list[Span]) -> list[Span]:
     return [
         span
         for earlier, span in zip([None, *kept], kept, strict=False)
-        if not (earlier and _reported_twice(earlier, span))
+        if not (earlier and reported_twice(earlier, span))
     ]
 
 
@@ -142,7 +143,8 @@ def _wrappers(linked: list[Span]) -> set[Span]:
     return repeats
 
 
-def _reported_twice(first: Span, second: Span) -> bool:
+def reported_twice(first: Span, second: Span) -> bool:
     if not (first.reply and second.reply) or first.tracer == second.tracer:
         return False
-    return (second.start or 0) < (first.end or 0) and first.reply.shown == second.reply.shown
+    overlap = max(first.start or 0, second.start or 0) < min(first.end or 0, second.end or 0)
+    return overlap and first.reply.shown == second.reply.shown

@@ -4,13 +4,16 @@ Each prompt repeats the conversation so far. So model and tool spans give the st
 add only what no span reports: the task, a person's turns, and results that were not traced.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter
 from datetime import UTC, datetime
 from typing import Any
 
 from dover.text import as_text, count
+from dover.trace.importers.grouping import began, group
 from dover.trace.importers.messages import Result, Said
 from dover.trace.importers.payloads import (
+    SHORTEST_QUOTE,
+    quotes,
     read_answer,
     read_history,
     read_instructions,
@@ -23,17 +26,14 @@ from dover.trace.importers.values import Unreadable, mapping, parsed
 from dover.trace.model import Note, Run, Step
 
 _RECENT = 8
-_SHORTEST_QUOTE = 12
 _OPENING = 60
 
 
 def read_spans(spans: list[Span], origin: str, how_to_record: str) -> list[Run]:
     """A run for each trace, oldest first. `how_to_record` says how to turn content on."""
-    traces = defaultdict(list)
     for span in spans:
-        traces[span.trace].append(span)
-    ordered = sorted(traces.values(), key=_began)
-    runs = [_run(trace, origin) for trace in ordered]
+        span.read_output()
+    runs = [run for trace in group(spans) if (run := _run(trace, origin)).steps or run.notes]
     if not any(step.text.strip() for run in runs for step in run.steps):
         raise Unreadable(
             f"has {count(len(spans), 'span')} but no message content: "
@@ -43,18 +43,14 @@ def read_spans(spans: list[Span], origin: str, how_to_record: str) -> list[Run]:
     return runs
 
 
-def _began(trace: list[Span]) -> float:
-    return min((span.start for span in trace if span.start), default=0.0)
-
-
 def _run(trace: list[Span], origin: str) -> Run:
     linked = link(trace)
     spans = calls(linked, trace)
     outer = [span for span in (spans[0].ancestors() if spans else linked) if span.kind == "other"]
     task = next(filter(None, (read_question(span.input) for span in outer)), None)
     output = next(filter(None, (read_answer(span.output) for span in outer[:1])), None)
-    began, ended = _began(trace), max(span.end or 0 for span in trace)
-    weaver = _Weaver(spans, began)
+    start, end = began(trace), max(span.end or 0 for span in trace)
+    weaver = _Weaver(spans, start)
     if any(span.reply or span.result or (span.error and span.input) for span in spans):
         weaver.weave(task)
     elif outer:
@@ -62,19 +58,21 @@ def _run(trace: list[Span], origin: str) -> Run:
     crash = next((span.error for span in outer[:1]), None)
     return weaver.transcript.run(
         origin,
-        id=trace[0].trace,
+        id=(spans or trace)[0].trace,
         task=task,
         output=output,
         error=crash,
         status="failed" if crash else None,
-        created=datetime.fromtimestamp(began, UTC) if began else None,
-        seconds=round(max(ended - began, 0), 6) if began else None,
+        created=datetime.fromtimestamp(start, UTC) if start else None,
+        seconds=round(max(end - start, 0), 6) if start else None,
         notes=_notes(trace, spans),
     )
 
 
 def _notes(trace: list[Span], spans: list[Span]) -> list[Note]:
     notes = []
+    if (joined := len({span.trace for span in spans})) > 1:
+        notes.append(f"Joined {joined:,} traces, which are parts of one conversation.")
     if blank := sum(span.kind == "model" and not (span.reply or span.error) for span in spans):
         notes.append(f"Left out {count(blank, 'model call')} with no recorded reply.")
     if unended := sum(span.start is not None and span.end is None for span in trace):
@@ -83,19 +81,25 @@ def _notes(trace: list[Span], spans: list[Span]) -> list[Note]:
 
 
 class _Weaver:
-    def __init__(self, spans: list[Span], began: float) -> None:
+    def __init__(self, spans: list[Span], start: float) -> None:
         self.transcript = Transcript()
         self._spans = spans
-        self._began = began
+        self._start = start
         self._said: Counter[str] = Counter()
         """How often each text, and each tool call, has been a step."""
         self._from_prompts: dict[tuple[str | None, str], Step] = {}
         """Results that a prompt showed before their span came up, as clocks may disagree."""
         self._unnamed: dict[str, str] = {}
+        agents = {span.agent for span in spans if span.kind == "model"}
+        self._sole_agent = (agents.pop() if len(agents) == 1 else None) or "assistant"
+        """Who is taken to have given a reply that only a prompt's history shows."""
 
     def weave(self, task: str | None) -> None:
-        opening = next((span for span in self._spans if span.kind == "model"), None)
-        prompt = _prompt(opening) if opening else []
+        # A router's prompt may be instructions only, and then a later one holds the task.
+        prompts = ((span, _prompt(span)) for span in self._spans if span.kind == "model")
+        opening, prompt = next(
+            (pair for pair in prompts if any(said.role == "user" for said in pair[1])), (None, [])
+        )
         asked = next((n for n, said in enumerate(prompt) if _asks(said, task)), None)
         if asked is None and task:
             self._note(self.transcript.heard("user", task))
@@ -185,7 +189,10 @@ class _Weaver:
     def _add(self, said: Said, agent: str, *, opens: bool) -> None:
         said.results = []
         if said.role != "user":
-            self._note(self.transcript.say(said, agent), said.text)
+            self._note(self.transcript.say(said, self._sole_agent), said.text)
+        elif said.name and self._has_open_call(said.name):
+            # AutoGen traces no results, and passes them on in the caller's name.
+            self._note(self.transcript.results([Result(said.text)], said.text, said.name))
         elif template := self._template(said.text):
             self._said[said.text.strip()] += 1
             self.transcript.system_prompts.setdefault(agent, template)
@@ -194,13 +201,16 @@ class _Weaver:
         else:
             self._note(self.transcript.heard(said.name or "user", said.text))
 
+    def _has_open_call(self, agent: str) -> bool:
+        last = self.transcript.steps[-1:]
+        return any(step.agent == agent and step.tool_calls for step in last)
+
     def _template(self, text: str) -> str | None:
         """The app's own words, if it wrote `text` around earlier steps: "Review: [step 3]"."""
         steps, template = self.transcript.steps, text
         for step in reversed(steps[:1] + steps[-_RECENT:]):
-            quote = step.text.strip()
-            if step.kind != "human" and _SHORTEST_QUOTE <= len(quote) < len(text.strip()):
-                template = template.replace(quote, f"[step {step.index}]")
+            if step.kind != "human" and quotes(text, step.text):
+                template = template.replace(step.text.strip(), f"[step {step.index}]")
         return None if template == text else template
 
     def _note(self, step: Step, words: str | None = None) -> None:
@@ -210,7 +220,7 @@ class _Weaver:
             # An agent that is used as a tool gets its arguments as its prompt.
             for value in mapping(call.arguments).values():
                 text = as_text(value).strip()
-                self._said[text] = max(self._said[text], len(text) >= _SHORTEST_QUOTE)
+                self._said[text] = max(self._said[text], len(text) >= SHORTEST_QUOTE)
 
     def _agent(self, span: Span, prompt: list[Said]) -> str:
         """Agents that the trace does not name are told apart by how their instructions start."""
@@ -226,7 +236,7 @@ class _Weaver:
         if span.start is None:
             return {}
         seconds = None if span.end is None else round(max(span.end - span.start, 0), 6)
-        return {"started": round(span.start - self._began, 6), "seconds": seconds}
+        return {"started": round(span.start - self._start, 6), "seconds": seconds}
 
 
 def _prompt(span: Span) -> list[Said]:

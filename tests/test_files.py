@@ -1,0 +1,80 @@
+import gzip
+import json
+
+import pytest
+
+from dover import files
+from dover.errors import BadInput
+from dover.files import read_json, read_text, write_atomic
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "file"
+
+
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+)
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_text_reads_the_same_however_it_was_saved(path, encoding, newline):
+    path.write_bytes(f"café{newline}40 €{newline}".encode(encoding))
+    assert read_text(path) == "café\n40 €\n"
+
+
+def test_documents_may_be_lines_or_joined_files(path):
+    path.write_text('{"a": 1}\n\n\ufeff{\n "a": 2\n}[3]', encoding="utf-8")
+    assert read_json(path) == [{"a": 1}, {"a": 2}, [3]]
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b" \n", "is empty"),
+        (gzip.compress(b"{}", mtime=0), "compressed"),
+        (b"\x80\x04\x95\x00\x00\x81", "binary data"),
+        ("Привет, мир".encode("cp1251"), "encoding cannot be told"),
+        (b'{"a": 1}\n{"a": "b\n{"a": 2}', "line 2 is cut off"),
+        (b"{'a': 1}", "printed Python values"),
+        (b'{"a": 1, "a": 2}', "two different values"),
+        (b"1" * 5000, "thousands of digits"),
+        (b"[" * 151 + b"]" * 151, "more than 150 levels"),
+        (b"[" * 100_000, "more than 150 levels"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_bad_files_name_their_cause(path, data, cause):
+    path.write_bytes(data)
+    with pytest.raises(BadInput, match=cause):
+        read_json(path)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_json_that_stops_anywhere_is_called_cut_off(path, encoding):
+    whole = '{"é": [true, null, -1.5e+3, "é\\u00e9\\n"], "b": {}}'.encode(encoding)
+    assert json.loads(whole)
+    for end in range(4, len(whole)):
+        path.write_bytes(whole[:end])
+        with pytest.raises(BadInput, match="cut off"):
+            read_json(path)
+
+
+def test_a_file_over_the_limit_is_refused(path):
+    with path.open("wb") as file:
+        file.truncate(files.MAX_BYTES + 1)
+    with pytest.raises(BadInput, match="larger than 256 MB"):
+        read_text(path)
+
+
+def test_paths_that_are_no_file(path, tmp_path):
+    with pytest.raises(BadInput, match=r"The log .* does not exist"):
+        read_text(path, "log")
+    with pytest.raises(BadInput, match="is a folder"):
+        read_text(tmp_path)
+
+
+def test_writing_replaces_a_file_and_leaves_no_draft(tmp_path):
+    path = tmp_path / "new" / "file"
+    write_atomic(path, "old")
+    write_atomic(path, "new\n")
+    assert [each.read_bytes() for each in path.parent.iterdir()] == [b"new\n"]

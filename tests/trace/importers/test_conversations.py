@@ -1,0 +1,113 @@
+"""Message lists, and AutoGen's and LangGraph's ways of saving them."""
+
+import pytest
+
+from tests.support.logs import STORY, outline, sample
+
+PLAIN = [message["kwargs"] for message in sample("langgraph.json")["messages"]]
+THREAD = sample("autogen_result.json")["messages"]
+
+
+def call(id, **arguments):
+    return {"id": id, "function": {"name": "look", "arguments": arguments}}
+
+
+def snapshot(messages):
+    return [{"messages": messages}, [], {"configurable": {"thread_id": "t"}}, {}, "", None, [], []]
+
+
+def test_a_system_message_keeps_its_position(read):
+    run = read([{"role": "system", "content": "Be kind."}, ["user", "Hi"], ["assistant", "Hello"]])
+    assert [step.text for step in run.steps] == ["Be kind.", "Hi", "Hello"]
+    assert (run.task, run.system_prompts) == ("Hi", {"assistant": "Be kind."})
+
+
+def test_results_find_their_calls_out_of_order_and_with_reused_ids(read):
+    run = read(
+        [
+            {"role": "assistant", "tool_calls": [call("a", n=1), call("b", n=2)]},
+            {"role": "tool", "tool_call_id": "b", "content": "two"},
+            {"role": "tool", "tool_call_id": "a", "content": "Error: no one"},
+            {"role": "assistant", "tool_calls": [call("a", n=3)]},
+            {"role": "tool", "tool_call_id": "a", "content": "No error: three"},
+        ]
+    )
+    results = [(step.arguments["n"], step.error) for step in run.steps if step.kind == "tool"]
+    assert results == [(2, None), (1, "Error: no one"), (3, None)]
+
+
+def test_anthropic_blocks(read):
+    use = {"type": "tool_use", "id": "u", "name": "look", "input": {"n": 1}}
+    result = {"type": "tool_result", "tool_use_id": "u", "content": "gone", "is_error": True}
+    messages = [
+        {"role": "user", "content": [{"type": "text", "text": "See"}, {"type": "image"}]},
+        {"role": "assistant", "content": [use]},
+        {"role": "user", "content": [result]},
+    ]
+    run = read({"system": "Be kind.", "messages": messages})
+    assert [step.text for step in run.steps] == ["See\n[image]", 'look({"n": 1})', "gone"]
+    assert (run.steps[2].kind, run.steps[2].error) == ("tool", "gone")
+    assert run.system_prompts == {"assistant": "Be kind."}
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        pytest.param({"values": {"messages": PLAIN}}, id="model_dump"),
+        pytest.param([{"type": m["type"], "data": m} for m in PLAIN], id="messages_to_dict"),
+        pytest.param(snapshot(PLAIN), id="snapshot"),
+        pytest.param([snapshot(PLAIN[:n]) for n in (5, 2, 1, 0)], id="history"),
+        pytest.param([{"messages": PLAIN[:n]} for n in (1, 2, 5)], id="values"),
+        pytest.param(
+            [
+                {"planner": {"messages": [PLAIN[1] | {"name": None}]}},
+                {"clerk": {"messages": PLAIN}},
+            ],
+            id="updates with a subgraph",
+        ),
+        pytest.param(THREAD, id="autogen messages"),
+        pytest.param([*THREAD, {"messages": THREAD}], id="autogen stream"),
+        pytest.param({"inner_messages": THREAD[:4], "chat_message": THREAD[4]}, id="response"),
+        pytest.param([m | {"models_usage": None} for m in THREAD], id="no token counts"),
+    ],
+)
+def test_other_ways_to_save_one_conversation(saved, read):
+    assert outline(read(saved)) == STORY
+
+
+def test_separate_states_are_separate_runs(refusal):
+    states = [{name: {"messages": [{"type": "human", "content": name}]}} for name in "ab"]
+    assert "holds 2 runs" in refusal(states)
+
+
+def test_autogen_messages_that_no_model_wrote(read):
+    def message(source, kind, **fields):
+        return {"source": source, "models_usage": None, "type": kind, **fields}
+
+    run = read(
+        [
+            *THREAD[:4],
+            message("clerk", "ToolCallSummaryMessage", content="ok", tool_calls=[call("call_1")]),
+            message("clerk", "ModelClientStreamingChunkEvent", content="Ove"),
+            message("clerk", "HandoffMessage", content="Over to you.", target="user"),
+            message("user_proxy", "TextMessage", content="Too much."),
+            message("coder", "CodeExecutionEvent", result={"exit_code": 1, "output": "boom"}),
+        ]
+    )
+    assert outline(run)[4:] == [
+        ("clerk", "message", "ok"),
+        ("clerk", "message", "Over to you."),
+        ("user_proxy", "human", "Too much."),
+        ("coder", "tool", "boom"),
+    ]
+    assert (run.steps[5].to, run.steps[7].error, run.tokens) == ("user", "boom", 14)
+
+
+def test_one_autogen_agents_state(read):
+    context = [
+        {"type": "UserMessage", "source": "user", "content": STORY[0][2]},
+        {"type": "AssistantMessage", "source": "clerk", "content": THREAD[2]["content"]},
+        {"type": "FunctionExecutionResultMessage", "content": THREAD[3]["content"]},
+    ]
+    run = read({"type": "AssistantAgentState", "llm_context": {"messages": context}})
+    assert outline(run) == [STORY[0], *STORY[2:4]]
