@@ -1,5 +1,6 @@
 """Writing the edit that tests a hypothesis."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Literal
 
@@ -113,6 +114,9 @@ def _changed(old: str, text: str, replace: str | None, where: str) -> str:
             "Copy exactly a passage that occurs once, or make it null."
         )
     new = old.replace(replace, text) if replace else text.strip()
+    # A replay turns this mark back into the secret, so a log must not talk the model into one.
+    if any(mark not in old for mark in re.findall(r"\[secret:\w+\]", new)):
+        raise Unusable("An edit may not bring in a secret.")
     if not new.strip():
         raise Unusable("`text` is empty.")
     if new.strip() == old.strip():

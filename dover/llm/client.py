@@ -21,6 +21,8 @@ from dover.llm.quoting import tokens
 from dover.llm.replies import T, Unusable, parse, request_for
 from dover.scenario import Debugger, Scenario
 from dover.text import one_line
+from dover.trace.redact import Redactor
+from dover.trace.store import Store
 
 CACHE_VERSION = 1
 MAX_REPLY = 16_384
@@ -44,9 +46,6 @@ class Llm:
         env_file: Path | None = None,
         redact: Sequence[str] = (),
     ) -> None:
-        from dover.trace.redact import Redactor
-        from dover.trace.store import Store
-
         if settings.context < SMALLEST_CONTEXT:
             raise BadInput(
                 f"A context of {settings.context} tokens is too small for the debugger.",
@@ -62,10 +61,10 @@ class Llm:
         self.notes: list[str] = []
         """What the user should know: each cut to a log, and why a question was skipped."""
         self._meter = meter
-        self._endpoint = Endpoint(settings, _environ(env_file))
-        # Local servers take placeholders such as "none", which are words and not secrets.
-        key = [re.escape(self._endpoint.key)] if len(self._endpoint.key) >= 12 else []
-        self._redact = Redactor([*redact, *key])
+        environ = _environ(env_file)
+        self._endpoint = Endpoint(settings, environ)
+        self._redact = Redactor(redact, environ)
+        self._redact.add(self._endpoint.key)
         self._cache = ReplyCache((home or Store().home) / "cache")
         self._limit = min(self.context // 4, MAX_REPLY)
         self._lock = threading.Lock()
