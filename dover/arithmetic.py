@@ -17,7 +17,8 @@ _TOKEN = re.compile(
     |(?P<equals>=|≈|\\approx|\b(?:{_EQUALS.replace(" ", "[ ]")})\b)
     |(?P<power>\^|(?<=\d)\*\*(?=\d)|(?<=\d\ )\*\*(?=\ \d))
     |(?P<skip>\*\*|\\?[$€£¥₹`]|\\(?:text\w*|mathrm|mathbf|boxed|left|right|[ ,;!()\[\]])|[{{}}&])
-    |(?P<times>[*×·]|\\times|\\cdot|x(?![a-z_+-]|\ [-+]\ )|(?:times|multiplied\ by)\b|(?:at|@)(?=\ \\?[$€£]))
+    |(?P<times>[*×·]|\\times|\\cdot|x(?![a-z_+-]|\ [-+]\ )|(?:times|multiplied\ by)\b
+        |(?:at|@)(?=\ \\?[$€£]))
     |(?P<over>[/÷](?![a-z])|\\div|divided\ by\b)
     |(?P<plus>\+|plus\b)
     |(?P<minus>[-−–](?![a-z])|minus\b)
@@ -28,6 +29,7 @@ _TOKEN = re.compile(
 )
 _RESULT = re.compile(rf"(?:[=≈]|\\approx| (?:{_EQUALS}) )[^\d\n]{{0,16}}\d")
 _OPERATION = re.compile(r"[-+*/^×·÷−–%@]|\\[tcd]|[\d ][xX][\d $]|times|plus|minus| by | at |perc")  # noqa: RUF001
+_DIGITS = re.compile(r"\d+")
 _CODE = re.compile(r"```(?!text|math|latex|markdown)\w+\n.*?(?:```|\Z)", re.DOTALL)
 _FRACTION = re.compile(r"\\[dt]?frac\{([^{}]{1,60})\}\{([^{}]{1,60})\}")
 _STANDALONE = re.compile(rf"(?<![\w.,:/#])(?<!\w-)(?:{_NUMBER})(?![\w%]|[.,:/-]\d)")
@@ -47,6 +49,7 @@ _MEASURE = re.compile(
 _CONVERSIONS = (7, 12, 16, 24, 60, 100, 1000, 1024, 3600, 10**6, 10**9)
 _LONGEST = 120
 """Tokens in an expression, and digits in a number. It bounds the work on hostile text."""
+_LEAD = 160
 _MOST_CORRECTIONS = 50
 
 
@@ -118,15 +121,22 @@ def _slips(text: str) -> Iterator[Slip]:
     prose = _FRACTION.sub(_as_division, prose)
     end = 0
     while result := _RESULT.search(prose, end):
+        if not _may_calculate(prose[max(0, result.start() - _LEAD) : result.start() + 1]):
+            end = result.start() + 1
+            continue
         start = prose.rfind("\n", 0, result.start()) + 1
         end = prose.find("\n", result.end())
         end = len(prose) if end < 0 else end
-        if not _OPERATION.search(prose, start, end):
-            continue
         tokens = _tokens(prose, start, end)
         for at, token in enumerate(tokens):
             if token.kind == "equals" and (slip := _check(text, tokens, at)):
                 yield slip
+
+
+def _may_calculate(lead: str) -> bool:
+    """A quick look at what precedes a result, which spares most prose from being tokenised."""
+    numbers = list(_DIGITS.finditer(lead, lead.rfind("\n") + 1))
+    return len(numbers) > 1 and bool(_OPERATION.search(lead, numbers[0].start()))
 
 
 def _as_division(fraction: re.Match[str]) -> str:

@@ -1,4 +1,4 @@
-"""What the ranker knows of each step: its place, its role and its words, against the rest of its run.
+"""What the ranker knows of each step: its place, role and words, against the rest of its run.
 
 No feature names an agent, a framework or a dataset.
 """
@@ -81,8 +81,8 @@ def columns(reading: Reading, findings: list[Finding]) -> Columns:
     for rule in RULES:
         found[f"rule_{rule}"] = [0.0] * len(reading.steps)
     for finding in findings:
-        if column := found.get(f"rule_{finding.rule}"):
-            column[finding.step] = finding.weight
+        if finding.rule in RULES:
+            found[f"rule_{finding.rule}"][finding.step] = finding.weight
     return found
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from dover.locators.reading import Reading, Said, holds, was_sent
+from dover.locators.reading import Reading, Said, holds, was_sent, words_in
 from dover.locators.suspect import Scores
-from dover.text import count, one_line
+from dover.text import as_text, count, one_line
 from dover.trace.model import Run
 
 EdgeKind = Literal["data", "read", "message", "sequence"]
@@ -17,6 +17,7 @@ EdgeKind = Literal["data", "read", "message", "sequence"]
 _COST: dict[EdgeKind, int] = {"data": 2, "read": 3, "message": 3, "sequence": 4}
 _MOST_READS = 40
 _MOST_PRODUCERS = 12
+_SHORT_ARGUMENT = 40
 
 
 class Edge(NamedTuple):
@@ -145,6 +146,28 @@ def carried_values(reading: Reading) -> dict[int, str]:
     return {at: value for at, value in origins if reading.steps[at].step.kind != "human"}
 
 
+def dictated_calls(reading: Reading) -> Iterator[tuple[int, int, str]]:
+    """Each call with an argument that another agent was the first to say: call, origin, reason."""
+    calling = [said.step for said in reading.steps if said.step.tool_calls]
+    origins: dict[bytes, Said] = {}
+    for said in reversed(reading.steps if calling else []):
+        origins.update(dict.fromkeys(said.words - reading.task_words, said))
+    for step in calling:
+        sources = [
+            (first.step.index, call.name, argument)
+            for call in step.tool_calls
+            if isinstance(call.arguments, dict)
+            for argument in map(as_text, call.arguments.values())
+            if len(argument) <= _SHORT_ARGUMENT
+            for word in words_in(argument)
+            if (first := origins.get(word)) and first.is_authored and first.step.agent != step.agent
+        ]
+        if sources and min(sources)[0] < step.index:
+            origin, tool, argument = min(sources)
+            use = f"step {step.index} passes to {one_line(tool, 40)}"
+            yield step.index, origin, f"It is the source of {one_line(argument)!r}, which {use}."
+
+
 def _descendants(graph: Graph) -> Counter[int]:
     reached: dict[int, int] = {}
     for source, target, _ in reversed(graph.edges):
@@ -158,7 +181,8 @@ def _reason(graph: Graph, index: int, descendants: int, value: str | None) -> st
         return f"The failure shows here{new}."
     if value:
         return f"{one_line(value, 40)} first appears here, and ends up in step {graph.failure}."
+    edge = graph.onward[index]
     return (
         f"It feeds {count(descendants, 'later step')}, and reaches the failure at step "
-        f"{graph.failure} by a {graph.onward[index].kind} edge to step {graph.onward[index].target}."
+        f"{graph.failure} by a {edge.kind} edge to step {edge.target}."
     )

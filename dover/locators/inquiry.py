@@ -17,14 +17,16 @@ if TYPE_CHECKING:
     from dover.llm import Llm
     from dover.locators.judges import Judge
 
-# The weights of the blend are set by judgement. None was fitted to a benchmark.
+# The weights of the blend are set by judgement, not fitted.
 _PROOF = 0.2
 """A finding below this is a hint, which only the ranker weighs."""
 _JUDGE = 0.4
-_GRAPH_ON_LOGS = 0.15
+_GRAPH_ON_LOGS = 0.1
 _GRAPH_ON_RECORDINGS = 0.5
 """Here the graph's edges are known, and the shipped ranker has seen no such run."""
 _GRAPH_SHARPNESS = 8
+_UPSTREAM = 0.6
+"""The part of a call's suspicion that goes to the agent who dictated its argument."""
 
 
 @dataclass
@@ -101,6 +103,13 @@ class Inquiry:
         trust = _GRAPH_ON_RECORDINGS if shipped and self.run.origin == "dover" else _GRAPH_ON_LOGS
         blend = {at: (1 - trust) * learned[at][0] + trust * sharp[at] for at in learned}
 
+        sources = {at: traced[at] for at in graph.carried_values(self.reading) if at in traced}
+        for call, origin, reason in graph.dictated_calls(self.reading):
+            moved = _UPSTREAM * blend[call]
+            blend[call] -= moved
+            blend[origin] += moved
+            sources.setdefault(origin, (moved, reason))
+
         proven = rules.score([finding for finding in self.findings if finding.weight >= _PROOF])
         blend = _overlay(blend, proven, 1.0)
         judged: Scores = {}
@@ -108,9 +117,8 @@ class Inquiry:
             judged = self.by_judge(lambda judge: judge.near(max(blend, key=blend.__getitem__)))
             blend = _overlay(blend, judged, _JUDGE * (1 - sum(s for s, _ in proven.values())))
 
-        carried = {at: traced[at] for at in graph.carried_values(self.reading) if at in traced}
         marked = {at: view for at, view in learned.items() if view[1] != UNMARKED}
-        views = (rules.score(self.findings), judged, carried, marked)
+        views = (rules.score(self.findings), judged, sources, marked)
         reasons = {at: [view[at][1] for view in views if at in view] for at in blend}
         return {at: (blend[at], " ".join(reasons[at][:2]) or traced[at][1]) for at in blend}
 

@@ -62,7 +62,7 @@ class Judge:
         self._room = llm.room(_SYSTEM, Review) - tokens(self._answer) - _QUESTION_ROOM
 
     def all_at_once(self) -> Scores:
-        """One question. A log that does not fit is read in parts, up to the first with the error."""
+        """One question. A log too long for that is read in parts, until one holds the error."""
         *earlier, last = self._log.windows(self._room)
         for window in earlier:
             if found := self._blame(window, BlameIfShown, " Give null if it is not among them."):

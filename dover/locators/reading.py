@@ -11,6 +11,7 @@ from dover.trace.model import Run, Step
 
 # An address, or a word with a digit in it: an amount, an id, a code.
 _VALUE = re.compile(r"(?<![A-Za-z0-9_])[A-Za-z_]*+\d[A-Za-z0-9_]*+(?:\.\d++|,\d{3}(?!\d))*+")
+_ESCAPE = re.compile(r"\\(?:[nrt]|u[0-9a-fA-F]{4}|x[0-9a-f]{2})")
 _EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]++@[\w-]++(?:\.[\w-]++)++")
 _WITH_UNIT = re.compile(r"([\d.,]+)(?:st|nd|rd|th|am|pm|[ckm]?[mg]|lbs?|[kmg]b|[hksx]|ms|min)?")
 _EXIT = re.compile(r"\s*exit ?code:? (\d+)", re.IGNORECASE)
@@ -114,7 +115,7 @@ class Reading:
 
 
 def values_in(text: str) -> dict[str, str]:
-    text = text.replace("\\n", " ")
+    text = _ESCAPE.sub(" ", text)
     found = _VALUE.findall(text) + (_EMAIL.findall(text) if "@" in text else [])
     # People quote "gift_card_7504069" by its number alone.
     found += [
@@ -127,7 +128,7 @@ def _normal(value: str) -> str:
     if value.isdigit():
         return value.lstrip("0") or "0"
     value = value.lower()
-    if number := _WITH_UNIT.fullmatch(value):
+    if not value[0].isalpha() and (number := _WITH_UNIT.fullmatch(value)):
         digits = number[1].replace(",", "")
         return digits.rstrip("0").rstrip(".") if "." in digits else digits
     return value

@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import combinations, islice, pairwise
 from typing import NamedTuple
 
 from dover.locators.reading import Reading, Said, vocabulary
@@ -26,6 +26,8 @@ SIGN_OFF = re.compile(r"\W*(?:terminate|done|stop|approved?|end|finished)\W*$", 
 _LINK = re.compile(r"https?://\S+|```.*?(?:```|\Z)", re.DOTALL)
 _BRIEF = 600
 """Characters. A longer message says so much that one oddity in it proves little."""
+_MOST_TRACED = 500
+"""Steps whose new values are traced, which takes a search through many calculations."""
 
 
 class Finding(NamedTuple):
@@ -41,7 +43,7 @@ def find(reading: Reading) -> list[Finding]:
 
 
 def score(findings: list[Finding]) -> Scores:
-    """Each finding takes its share of the suspicion that the strong ones before it have left."""
+    """Each finding takes its share of the suspicion that is left: strong ones first, in order."""
     scores: Scores = {}
     left = 1.0
     for finding in sorted(findings, key=lambda found: (found.weight < 0.5, found.step)):
@@ -80,9 +82,9 @@ def loops(reading: Reading) -> Iterator[Finding]:
             act, result = " ".join(step.text.lower().split()), ""
         repeats[step.agent, hash(act), hash(result)].append(step.index)
     for steps in repeats.values():
-        stuck = [index for index in steps if not _made_progress(reading, index, steps)]
         if len(steps) < 3:
             continue
+        stuck = [pair for pair in pairwise(steps) if not _made_progress(reading, *pair)]
         first = reading.steps[steps[0]].step
         reason = (
             f"A loop: it repeats step {first.index} ({one_line(first.text, 60)!r}), "
@@ -96,15 +98,14 @@ def _result_of(reading: Reading, index: int) -> str:
     return following[0].step.text if following and following[0].is_result else ""
 
 
-def _made_progress(reading: Reading, index: int, repeats: list[int]) -> bool:
+def _made_progress(reading: Reading, index: int, again: int) -> bool:
     """Whether much was said between this repeat and the next. A routine phrase is no loop."""
-    between = reading.steps[index + 1 : index + 9]
-    again = next((n for n, said in enumerate(between) if said.step.index in repeats), None)
-    if again is None:
+    if again - index > 8:
         return True
     if reading.steps[index].step.tool_calls:
         return False
-    return any(len(said.step.text) > _BRIEF or len(said.novel) > 1 for said in between[:again])
+    between = reading.steps[index + 1 : again]
+    return any(len(said.step.text) > _BRIEF or len(said.novel) > 1 for said in between)
 
 
 def ignored_errors(reading: Reading) -> Iterator[Finding]:
@@ -127,13 +128,17 @@ def ignored_errors(reading: Reading) -> Iterator[Finding]:
                 weight = 0.8 if len(step.text) < _BRIEF else 0.2
                 yield Finding("ignored_error", step.index, weight, reason)
             reason = f"{name} failed, and was not tried again: {error}"
-            # It stays below the step that ignored it, though it comes first.
-            yield Finding("tool_error", tool.step.index, 0.05 if admitted else 0.45, reason)
+            # An executor only reports on the code that it is given.
+            excused = admitted or tool.step.name in (None, tool.step.agent)
+            yield Finding("tool_error", tool.step.index, 0.05 if excused else 0.45, reason)
 
 
 def invented_values(reading: Reading) -> Iterator[Finding]:
     """A step states a value that it was not given, did not look up and could not work out."""
-    found = [(said, values) for said in reading.steps if (values := _unsourced(reading, said))]
+    stating = islice(
+        (said for said in reading.steps if said.novel and said.is_authored), _MOST_TRACED
+    )
+    found = [(said, values) for said in stating if (values := _unsourced(reading, said))]
     uses = Counter(key for said in reading.steps for key in said.values)
     # Where agents often speak from their own knowledge, one more such value means little.
     rarity = 1 if len(found) <= 2 else 2 / len(found)
@@ -149,10 +154,21 @@ def invented_values(reading: Reading) -> Iterator[Finding]:
         weight = 0.05 if not strong else 0.7 if sourced or reading.given else 0.55
         if _number(key) is not None and _could_be_derived(reading, step.index):
             weight = min(weight, 0.2)
+        mattered = uses[key] > 1 or passed or step.index == reading.failure
+        if not mattered or (passed and _was_refused(reading, step.index)):
+            weight = min(weight, 0.1)
         reason = f"{one_line(said.values[key], 60)} comes from nowhere: no earlier step holds it"
         if uses[key] > 1:
             reason += ", and later steps rely on it"
         yield Finding("invented_value", step.index, weight * rarity, f"{reason}.")
+
+
+def _was_refused(reading: Reading, index: int) -> bool:
+    """Whether the call at `index` failed, and its tool worked soon afterwards."""
+    results = [said for said in reading.steps[index + 1 : index + 12] if said.is_result]
+    if not results or not results[0].error:
+        return False
+    return any(said.step.name == results[0].step.name and not said.error for said in results)
 
 
 def _could_be_derived(reading: Reading, index: int) -> bool:
@@ -162,8 +178,8 @@ def _could_be_derived(reading: Reading, index: int) -> bool:
 
 
 def _unsourced(reading: Reading, said: Said) -> list[str]:
-    # Straight after a request, an agent with no tools may be reporting what it alone can see.
-    if not said.novel or not said.is_authored or len(said.step.text) > 5 * _BRIEF:
+    # A very long message is mostly a page or a file that its agent alone could see.
+    if len(said.step.text) > 5 * _BRIEF:
         return []
     prose = _LINK.sub(" ", said.step.text)
     novel = [key for key in said.novel if _is_claim(key, said.values[key], prose)]
@@ -208,7 +224,7 @@ def _numbers_at_hand(reading: Reading, said: Said) -> list[float]:
     keys = [key for key in said.values if key not in said.novel]
     for earlier in reversed(reading.steps[max(0, index - 6) : index]):
         keys += list(earlier.values)[:20]
-    numbers = (_number(key) for key in dict.fromkeys([*keys, *reading.given]))
+    numbers = (_number(key) for key in dict.fromkeys([*keys, *islice(reading.given, 200)]))
     nearby = " ".join(s.step.text[:_BRIEF] for s in reading.steps[max(0, index - 3) : index + 1])
     digits = set(re.findall(r"(?<![\w.-])[2-9](?![\w]|\.\d)", f"{reading.task[:_BRIEF]} {nearby}"))
     return [number for number in numbers if number][:14] + sorted(map(float, digits))
@@ -248,7 +264,9 @@ def early_stops(reading: Reading) -> Iterator[Finding]:
         yield Finding("early_stop", last.index, 0.45, "The run stops on this empty reply.")
     elif len(text) < _BRIEF and (found := _GIVES_UP.search(text) or _PROMISES.search(text)):
         reason = f"The run stops with the work undone: {one_line(text[found.start() :], 80)!r}."
-        yield Finding("early_stop", last.index, 0.45, reason)
+        # Giving up after errors is their symptom.
+        weight = 0.1 if any(said.error for said in reading.steps) else 0.45
+        yield Finding("early_stop", last.index, weight, reason)
     elif SIGN_OFF.fullmatch(last.text) and len(authored) <= 2 and not _has_results(reading):
         yield Finding("early_stop", last.index, 0.3, "It ends the run before any tool was used.")
 

@@ -2,6 +2,8 @@
 
 from math import exp
 
+from pydantic import Field
+
 from dover.trace.shape import Shape
 
 
@@ -18,7 +20,7 @@ class Ranking(Shape):
     suspects: list[Suspect]
     """Best first: every step but the task, or, from a judge, the step that it names."""
     tokens: int = 0
-    notes: list[str] = []
+    notes: list[str] = Field(default_factory=list)
 
 
 Scores = dict[int, tuple[float, str]]
