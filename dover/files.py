@@ -203,6 +203,12 @@ def _syntax_error(error: json.JSONDecodeError, subject: str) -> BadInput:
     fix = "Correct that line, or save the file again as JSON or JSON Lines."
     if rest.startswith(("'", "True", "False", "None")):
         fix = "This looks like printed Python values: write them with json.dump."
+    elif rest.startswith("```"):
+        fix = "Remove the Markdown fence around the JSON."
+    elif rest.startswith(("//", "/*", "#")):
+        fix = "Remove the comment: JSON has none."
+    elif re.search(r",\s*[]}]", error.doc[max(error.pos - 80, 0) : error.pos + 80]):
+        fix = "Remove the comma before the closing bracket."
     return BadInput(
         f"{subject} is not valid JSON at line {error.lineno}, column {error.colno}: "
         f"{error.msg.removesuffix(' at')}.",

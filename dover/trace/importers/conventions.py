@@ -18,6 +18,10 @@ _KINDS: dict[str, SpanKind] = {
     "execute_tool": "tool",
     "retriever": "tool",
     "retrieval": "tool",
+    **dict.fromkeys(
+        ("agent", "invoke_agent", "create_agent", "workflow", "invoke_workflow"), "other"
+    ),
+    **dict.fromkeys(("chain", "task", "span", "embedding", "embeddings", "rerank"), "other"),
 }
 _KIND_KEYS = (
     "openinference.span.kind",
@@ -36,6 +40,7 @@ _MESSAGE_EVENT = re.compile(r"gen_ai\.(system|user|assistant|tool)\.message")
 # OpenInference names each item of a list again: `tool_calls.0.tool_call.id`.
 _ITEM_NAME = re.compile(r"(?<=\d\.)(message|message_content|tool_call|document)\.")
 _BLOCK_KEYS = {"text", "toolUse", "toolResult", "function_call", "function_response"}
+_HIDDEN = "__REDACTED__"
 _DEEPEST_KEY = 30
 _TRACELOOP = "traceloop.association.properties."
 
@@ -52,6 +57,15 @@ def describe(span: Span, attributes: Json, events: list[Event]) -> Span:
     """Fill `span` in from its attributes and events."""
     for event in events:
         attributes = event.attributes | attributes
+    attributes = {key: value for key, value in attributes.items() if value != _HIDDEN}
+    for key in ("gen_ai.input.messages", "gen_ai.output.messages"):
+        if (
+            isinstance(text := attributes.get(key), str)
+            and text[:1] == "["
+            and parsed(text) is text
+        ):
+            span.cut_off = True
+            del attributes[key]
     prompt, reply = _from_events(events)
     prompt = (
         _value(attributes, *_PROMPTS) or prompt or attributes.get("gcp.vertex.agent.llm_request")
@@ -60,8 +74,9 @@ def describe(span: Span, attributes: Json, events: list[Event]) -> Span:
         _value(attributes, *_REPLIES) or reply or attributes.get("gcp.vertex.agent.llm_response")
     )
     declared = (word(first(attributes, *_KIND_KEYS)) or "").lower()
-    undeclared_call = not declared and (prompt or reply or "gen_ai.request.model" in attributes)
-    span.kind = "model" if undeclared_call else _KINDS.get(declared, "other")
+    # Tracers coin their own names for a model call, such as "acompletion".
+    asks_a_model = prompt or reply or (not declared and "gen_ai.request.model" in attributes)
+    span.kind = _KINDS.get(declared, "model" if asks_a_model else "other")
     span.agent = _agent(span, attributes, declared)
     span.error = _error(span, attributes)
     given, returned = first(attributes, *_INPUTS), first(attributes, *_OUTPUTS)

@@ -136,7 +136,7 @@ def _unwrap(value: Any) -> Json:
 
 
 def _role(fields: Json, name: str | None, content: Any) -> str | None:
-    if role := word(fields.get("role")):
+    if role := (word(fields.get("role")) or "").strip():
         return _ROLES.get(role.lower(), role)
     if content is None:
         return None

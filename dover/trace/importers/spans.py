@@ -35,6 +35,8 @@ class Span:
     usage: Usage | None = None
     call_id: str | None = None
     error: str | None = None
+    cut_off: bool = False
+    """Its messages ended at the tracer's length limit, and were dropped."""
     tracer: str | None = None
     """The library that wrote it. Two that are on at once report each call twice."""
 

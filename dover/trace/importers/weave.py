@@ -25,6 +25,7 @@ from dover.trace.importers.transcript import Transcript
 from dover.trace.importers.values import Unreadable, mapping, parsed
 from dover.trace.model import Note, Run, Step
 
+_RAISE_THE_LIMIT = "Raise the tracer's limit, such as OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT."
 _RECENT = 8
 _OPENING = 60
 
@@ -34,13 +35,17 @@ def read_spans(spans: list[Span], origin: str, how_to_record: str) -> list[Run]:
     for span in spans:
         span.read_output()
     runs = [run for trace in group(spans) if (run := _run(trace, origin)).steps or run.notes]
-    if not any(step.text.strip() for run in runs for step in run.steps):
-        raise Unreadable(
-            f"has {count(len(spans), 'span')} but no message content: "
-            "no prompt, reply or tool result was recorded.",
-            how_to_record,
-        )
-    return runs
+    if any(step.text.strip() for run in runs for step in run.steps if step.kind != "task"):
+        return runs
+    if any(span.cut_off for span in spans):
+        raise Unreadable("has spans whose messages are cut off.", _RAISE_THE_LIMIT)
+    if any(step.error for run in runs for step in run.steps):
+        return runs
+    raise Unreadable(
+        f"has {count(len(spans), 'span')} but no message content: "
+        "no model's reply or tool's result was recorded.",
+        how_to_record,
+    )
 
 
 def _run(trace: list[Span], origin: str) -> Run:
@@ -51,10 +56,12 @@ def _run(trace: list[Span], origin: str) -> Run:
     output = next(filter(None, (read_answer(span.output) for span in outer[:1])), None)
     start, end = began(trace), max(span.end or 0 for span in trace)
     weaver = _Weaver(spans, start)
+    notes = _notes(trace, spans)
     if any(span.reply or span.result or (span.error and span.input) for span in spans):
         weaver.weave(task)
-    elif outer:
+    elif outer and (output or read_history(outer[0].output)):
         weaver.summarise(outer[0], task, output)
+        notes.append("No call's content was traced, so the steps are the app's input and output.")
     crash = next((span.error for span in outer[:1]), None)
     return weaver.transcript.run(
         origin,
@@ -65,19 +72,21 @@ def _run(trace: list[Span], origin: str) -> Run:
         status="failed" if crash else None,
         created=datetime.fromtimestamp(start, UTC) if start else None,
         seconds=round(max(end - start, 0), 6) if start else None,
-        notes=_notes(trace, spans),
+        notes=[Note(kind="import", text=text) for text in notes],
     )
 
 
-def _notes(trace: list[Span], spans: list[Span]) -> list[Note]:
+def _notes(trace: list[Span], spans: list[Span]) -> list[str]:
     notes = []
     if (joined := len({span.trace for span in spans})) > 1:
         notes.append(f"Joined {joined:,} traces, which are parts of one conversation.")
     if blank := sum(span.kind == "model" and not (span.reply or span.error) for span in spans):
         notes.append(f"Left out {count(blank, 'model call')} with no recorded reply.")
+    if cut := sum(span.cut_off for span in spans):
+        notes.append(f"The messages of {count(cut, 'span')} are cut off. {_RAISE_THE_LIMIT}")
     if unended := sum(span.start is not None and span.end is None for span in trace):
         notes.append(f"The trace may be cut off: {count(unended, 'span')} never ended.")
-    return [Note(kind="import", text=text) for text in notes]
+    return notes
 
 
 class _Weaver:

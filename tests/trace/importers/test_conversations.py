@@ -22,6 +22,11 @@ def test_a_system_message_keeps_its_position(read):
     assert (run.task, run.system_prompts) == ("Hi", {"assistant": "Be kind."})
 
 
+def test_a_role_may_have_capitals_and_spaces(read):
+    run = read([{"role": " User", "content": "Hi"}, {"role": "ASSISTANT ", "content": "Hello"}])
+    assert outline(run) == [("user", "task", "Hi"), ("assistant", "model", "Hello")]
+
+
 def test_results_find_their_calls_out_of_order_and_with_reused_ids(read):
     run = read(
         [

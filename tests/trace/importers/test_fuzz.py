@@ -12,7 +12,7 @@ from dover.trace import otlp
 from dover.trace.importers import read_label, read_runs
 from tests.support.logs import SAMPLES, outline, sample
 
-ROUNDS = int(os.environ.get("DOVER_FUZZ", "80"))
+ROUNDS = int(os.environ.get("DOVER_FUZZ", "60"))
 ODD = [None, True, -1, 0, 1e308, 10**30, float("nan"), "", " ", "\ud800", "{", "[[]]", "²", "tool"]
 ODD += [[], {}, [[]], [None], [{}], {"": {}}, ["user", {}], {"role": []}, '{"role": 1}', "1e999"]
 

@@ -178,7 +178,31 @@ def test_a_trace_that_never_ended_says_so(read):
 
 
 def test_a_trace_with_no_calls_gives_its_messages(read):
-    assert outline(read(sample("langsmith.jsonl")[:2])) == STORY
+    run = read(sample("langsmith.jsonl")[:2])
+    assert outline(run) == STORY
+    assert "the app's input and output" in run.notes[0].text
+
+
+def test_a_model_call_may_have_any_operation_name(read):
+    call = chat("a", 0, [["user", "Hi"]], "Hello")
+    call["attributes"]["gen_ai.operation.name"] = "acompletion"
+    assert texts(read([call])) == ["Hi", "Hello"]
+
+
+def test_messages_that_a_length_limit_cut_are_not_taken_for_text(read, refusal):
+    first, second = chat("a", 0, [["user", "Hi"]], "Hello"), chat("b", 2, [], "Bye")
+    second["attributes"]["gen_ai.input.messages"] = '[{"role": "user", "par'
+    run = read([first, second])
+    assert texts(run) == ["Hi", "Hello", "Bye"]
+    assert "1 span are cut off" in run.notes[0].text
+    second["attributes"]["gen_ai.output.messages"] = '[{"role": "assi'
+    assert "OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT" in refusal([second])
+
+
+def test_a_task_with_hidden_replies_is_no_content(refusal):
+    hidden = {"openinference.span.kind": "LLM", "output.value": "__REDACTED__"}
+    spans = [span("app", 0, {"input.value": TASK}), span("a", 0, hidden, parent="app")]
+    assert "no message content" in refusal(spans)
 
 
 def test_autogens_traces_are_joined_by_team(read):
