@@ -1,6 +1,7 @@
 """Replies kept on disk, so that a resumed investigation pays for nothing twice."""
 
 import sqlite3
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +37,7 @@ class ReplyCache:
         if key in self._memory or not self._folder.is_dir():
             return self._memory.get(key)
         try:
-            with self._open() as disk:
+            with self._disk as disk:
                 text: str | None = disk.get(key)
         except _UNUSABLE:
             return None
@@ -45,11 +46,12 @@ class ReplyCache:
     def set(self, key: str, text: str) -> None:
         self._memory[key] = text
         try:
-            with self._open() as disk:
+            with self._disk as disk:
                 disk.set(key, text)
         except _UNUSABLE:
             return
 
-    def _open(self) -> Any:
-        # Opened for each use: a connection belongs to one thread, and nobody would close it.
+    @cached_property
+    def _disk(self) -> Any:
+        """Each `with` closes its thread's connection, which nobody else would."""
         return diskcache.Cache(str(self._folder), timeout=10, disk=_TextDisk)

@@ -240,7 +240,7 @@ def _size(messages: list[dict[str, str]]) -> int:
 
 def _environ(env_file: Path | None) -> Mapping[str, str]:
     """The environment, with what it lacks taken from a .env file."""
-    if env_file is None or (env_file.is_file() and not env_file.read_bytes().strip()):
+    if env_file is None or (env_file.is_file() and env_file.stat().st_size <= len("\r\n")):
         return os.environ
     from io import StringIO
 

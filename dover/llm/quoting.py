@@ -13,7 +13,7 @@ _SMALLEST_CUT = 24
 
 
 def tokens(text: str) -> int:
-    """An estimate that errs high, since every model has a tokeniser of its own."""
+    """An estimate, since every model has its own tokeniser. It counts each digit and mark."""
     wide = len(text.encode(errors="replace")) - len(text)
     return _PIECE.subn("", text)[1] + wide // 3
 

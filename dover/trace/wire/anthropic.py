@@ -120,7 +120,11 @@ def _write_call(call: ToolCall) -> Json:
 
 def write_stream(reply: Reply, request: Json) -> Iterator[Json]:
     whole = write_reply(reply, request)
-    begun = {"content": [], "stop_reason": None, "usage": {**whole["usage"], "output_tokens": 0}}
+    begun: Json = {
+        "content": [],
+        "stop_reason": None,
+        "usage": {**whole["usage"], "output_tokens": 0},
+    }
     yield {"type": "message_start", "message": {**whole, **begun}}
     for index, block in enumerate(whole["content"]):
         if block["type"] == "text":

@@ -119,7 +119,7 @@ def write_reply(reply: Reply, request: Json) -> Json:
         "tools": tools,
         "usage": {
             "input_tokens": reply.usage.input,
-            "input_tokens_details": {"cached_tokens": 0},
+            "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
             "output_tokens": reply.usage.output,
             "output_tokens_details": {"reasoning_tokens": 0},
             "total_tokens": reply.usage.total,
@@ -144,7 +144,7 @@ def write_stream(reply: Reply, request: Json) -> Iterator[Json]:
 
 
 def _events(response: Json) -> Iterator[tuple[str, Json]]:
-    begun = {**response, "status": "in_progress", "output": [], "usage": None}
+    begun: Json = {**response, "status": "in_progress", "output": [], "usage": None}
     yield "created", {"response": begun}
     yield "in_progress", {"response": begun}
     for index, item in enumerate(response["output"]):
