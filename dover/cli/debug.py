@@ -1,0 +1,88 @@
+"""`dover debug`: run a scenario, and investigate what fails."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dover.cli.options import Jobs, Json, Live, SaveReplies, ScenarioFile, Yes
+
+
+class Protocol(StrEnum):
+    dover = "dover"
+    paper = "paper"
+
+
+def command(
+    scenario_file: ScenarioFile,
+    run: Annotated[
+        str | None,
+        typer.Option("--run", metavar="RUN", help="Investigate this recorded run instead."),
+    ] = None,
+    protocol: Annotated[
+        Protocol, typer.Option(help="`paper` validates an edit that passes 2 of 3 replays.")
+    ] = Protocol.dover,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show the plan and its cost, and run nothing.")
+    ] = False,
+    fresh: Annotated[
+        bool, typer.Option("--fresh", help="Do not resume an interrupted investigation.")
+    ] = False,
+    ranker: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A ranker from `dover train`.")
+    ] = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Where to write the HTML report.")
+    ] = None,
+    jobs: Jobs = 4,
+    yes: Yes = False,
+    live: Live = False,
+    save_replies: SaveReplies = None,
+    as_json: Json = False,
+) -> None:
+    """Run a scenario, and find the step that makes it fail and an edit that makes it pass."""
+    from dover import pipeline, scenario
+    from dover.cli import summary
+    from dover.cli.consent import asker
+    from dover.cli.output import print_json, say
+    from dover.cli.progress import ProgressLine
+    from dover.trace.store import Store
+
+    loaded, store, progress = (
+        scenario.load(scenario_file, needs_task=not run),
+        Store(),
+        ProgressLine(),
+    )
+    options = pipeline.Options(
+        runs=[store.find(run)] if run else [],
+        store=store,
+        jobs=jobs,
+        consent=progress.pausing(asker(yes)),
+        live=live,
+        save_replies=save_replies,
+        protocol=protocol.value,
+        ranker=ranker,
+        report=report,
+        fresh=fresh,
+    )
+    if dry_run:
+        plan = pipeline.plan(loaded, options)
+        if as_json:
+            print_json(plan.model_dump(mode="json"))
+        else:
+            summary.print_plan(plan)
+        return
+    try:
+        with progress:
+            found = pipeline.investigate(loaded, options, on_progress=progress.show)
+    except KeyboardInterrupt:
+        say("Interrupted. The same command resumes, and pays for no run twice.")
+        raise typer.Exit(130) from None
+    if as_json:
+        print_json(found.model_dump(mode="json"))
+        for problem in dict.fromkeys(case.problem for case in found.cases if case.problem):
+            say(f"error: {problem}")
+    else:
+        summary.print_investigation(found)
+    raise typer.Exit(found.exit_code)

@@ -1,0 +1,59 @@
+"""What an investigation is doing and has spent, on standard error."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Self
+
+from rich.text import Text
+
+from dover.cli.output import console, say
+from dover.text import count, one_line
+
+if TYPE_CHECKING:
+    from dover.pipeline import Progress
+
+Consent = bool | Callable[[list[str]], bool]
+
+
+class ProgressLine:
+    """One live line on a terminal, and elsewhere a plain line whenever the activity changes."""
+
+    def __init__(self) -> None:
+        out = console(stderr=True)
+        self._status = out.status("starting") if out.is_terminal else None
+        self._last = ""
+
+    def __enter__(self) -> Self:
+        if self._status:
+            self._status.start()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self._status:
+            self._status.stop()
+
+    def show(self, progress: "Progress") -> None:
+        spent = progress.spent
+        doing = one_line(": ".join(filter(None, [progress.case, progress.activity])), 120)
+        text = (
+            f"[{spent.replays}/{progress.budget.replays} replays, "
+            f"{count(spent.model_calls, 'call')}, {count(spent.tokens, 'token')}] {doing}"
+        )
+        if self._status:
+            self._status.update(Text(text))
+        elif doing != self._last:
+            say(text)
+        self._last = doing
+
+    def pausing(self, consent: Consent) -> Consent:
+        """`consent`, with the live line out of the way while it asks."""
+        if isinstance(consent, bool):
+            return consent
+
+        def ask(tools: list[str]) -> bool:
+            self.__exit__()
+            try:
+                return consent(tools)
+            finally:
+                self.__enter__()
+
+        return ask

@@ -1,0 +1,164 @@
+"""An investigation, or the plan of one, on one screen."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from dover.cli.output import console
+from dover.cli.steps import line, print_diff, print_table
+from dover.findings import CaseFindings, Experiment, Investigation, LastingFix, words
+from dover.text import count, one_line
+from dover.trace.compare import text_diff
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+    from dover.pipeline import Plan
+
+_STYLES = {"passed": "green", "explained": "green", "unexplained": "red"}
+_DIFF_LINES = 8
+_ROWS = 6
+_NOTES = 4
+
+
+def print_investigation(found: Investigation) -> None:
+    out = console()
+    # With many tasks, the commonest cause is shown in full and the report has the rest.
+    names = found.groups[0].cases if found.groups else []
+    failed = [case for case in found.cases if case.outcome != "passed"]
+    case = next((c for c in found.cases if c.name in names), [*failed, *found.cases][0])
+    if len(found.cases) > 1:
+        _print_tasks(out, found)
+    if failed or len(found.cases) == 1:
+        _print_case(out, case, named=len(found.cases) > 1)
+    line(out)
+    for text in words.conditions(found.model_copy(update={"notes": []})):
+        line(out, text, "yellow")
+    notes = [*case.notes, *found.missing_skills, *found.notes]
+    for text in notes[:_NOTES]:
+        line(out, one_line(text, 300), "yellow")
+    if len(notes) > _NOTES:
+        line(out, f"The report has {count(len(notes) - _NOTES, 'more note')}.", "dim")
+    line(out, f"Spent {words.spending(found.spent)}.", "dim")
+    line(out, f"Report: {_short(found.report or '')}")
+    steps = words.next_steps(case)
+    width = min(max(len(command) for command, _ in steps), 40)
+    line(out, "Next:", "bold")
+    for command, purpose in steps:
+        line(out, f"  {command:<{width}}  # {purpose}")
+
+
+def print_plan(plan: "Plan") -> None:
+    out = console()
+    line(out, "The plan. Nothing was run.", "bold")
+    for number, step in enumerate(plan.steps, 1):
+        line(out, f"  {number}. {step}")
+    if plan.tools:
+        line(out, "Tools: " + ", ".join(f"{name} ({mode})" for name, mode in plan.tools.items()))
+    if plan.recorded_replies:
+        line(out, "The app's model replies are recorded samples, which cost nothing.")
+    if plan.debugger is None:
+        line(out, "There is no debugger model.")
+    line(out, f"Cost at most, if every task fails: {words.spending(plan.most)}.")
+    if plan.tasks > 1:
+        line(out, f"The budget holds for each of the {plan.tasks} tasks.")
+    if plan.typical:
+        line(
+            out, f"Estimate for one failure, without the debugger: {words.spending(plan.typical)}."
+        )
+    else:
+        line(out, "Record one run with `dover record`, and this gives an estimate too.")
+
+
+def _print_tasks(out: "Console", found: Investigation) -> None:
+    outcomes = [case.outcome for case in found.cases]
+    tally = ", ".join(f"{outcomes.count(name)} {name}" for name in _STYLES if name in outcomes)
+    line(out, f"{count(len(outcomes), 'task')}: {tally}.", f"bold {_STYLES[found.outcome]}")
+    rows = [
+        [str(len(group.cases)), group.agent, group.cause, ", ".join(group.cases)]
+        for group in found.groups[:_ROWS]
+    ]
+    for label, stopped in (("unexplained", False), ("could not tell", True)):
+        names = [
+            case.name
+            for case in found.cases
+            if case.outcome == "unexplained" and bool(case.problem) == stopped
+        ]
+        if names:
+            rows.append([str(len(names)), "", label, ", ".join(names)])
+    if rows:
+        print_table(out, ["tasks", "agent", "cause", "which"], rows, [""] * len(rows))
+        line(out)
+
+
+def _print_case(out: "Console", case: CaseFindings, *, named: bool) -> None:
+    if case.failure:
+        which = f"{case.name}, run {case.run}," if named else f"Run {case.run}"
+        line(out, one_line(f"{which} failed: {case.failure}", 160))
+    line(out, words.headline(case), f"bold {'yellow' if case.problem else _STYLES[case.outcome]}")
+    if repair := case.repair:
+        _print_repair(out, case, repair)
+    elif case.suspects and not case.problem:
+        top = case.suspects[0]
+        line(out, one_line(f"Likeliest, unproven: step {top.step}, {top.agent}. {top.reason}", 160))
+    for text in words.cautions(case):
+        line(out, text, "yellow")
+    _print_experiments(out, [e for e in case.experiments if e is not repair])
+    if case.lasting_fix:
+        _print_fix(out, case.lasting_fix)
+
+
+def _print_repair(out: "Console", case: CaseFindings, repair: Experiment) -> None:
+    origin = case.decisive or repair
+    shrunk = ", shrunk" if origin is not repair else ""
+    what = "new instructions" if repair.fork.instructions else "edit"
+    line(out)
+    line(out, one_line(f"The {what}, from {words.source(origin.proposer)}{shrunk}:", 160), "bold")
+    told = repair.fork.instructions
+    _print_change(out, (told.replace or "") if told else repair.before, repair.after)
+    if origin.proposer in ("debugger", "arithmetic", "retry"):
+        line(out, f"  {one_line(origin.reason, 200)}", "dim")
+    line(
+        out,
+        f"{words.verdict(repair).capitalize()}: edited {words.rate(repair.edited)}, "
+        f"control {words.rate(repair.control)}.",
+        "bold green",
+    )
+    if case.luck:
+        line(out, words.luck(case.luck))
+
+
+def _print_experiments(out: "Console", experiments: list[Experiment]) -> None:
+    if not experiments:
+        return
+    telling = sorted(experiments, key=lambda e: (e.proposer != "user", e.verdict != "validated"))
+    rows = [
+        [str(e.step), e.agent, e.proposer, str(e.edited), str(e.control), words.verdict(e)]
+        for e in telling[:_ROWS]
+    ]
+    line(out)
+    print_table(
+        out, ["step", "agent", "from", "edited", "control", "verdict"], rows, [""] * len(rows)
+    )
+    if (hidden := len(experiments) - len(rows)) > 0:
+        line(out, f"and {hidden} more, in the report", "dim")
+
+
+def _print_fix(out: "Console", fix: LastingFix) -> None:
+    line(out)
+    line(out, one_line(f"Lasting fix, in the instructions of {fix.change.agent}:", 160), "bold")
+    _print_change(out, fix.change.replace or "", fix.change.text)
+    line(out, " ".join(words.lasting_fix(fix)), "red" if fix.breaks or fix.rejected else "")
+
+
+def _print_change(out: "Console", old: str, new: str) -> None:
+    lines = text_diff(old, new)
+    if len(lines) > _DIFF_LINES:
+        removed, added = ([text for text in lines if text[:1] == sign] for sign in "-+")
+        half = _DIFF_LINES // 2
+        lines = [*removed[: half - 1], *added[:half], "… the report has the whole edit"]
+    print_diff(out, [text if len(text) <= 240 else text[:239] + "…" for text in lines])
+
+
+def _short(path: str) -> str:
+    return path.removeprefix(f"{Path.cwd()}{os.sep}")

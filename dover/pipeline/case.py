@@ -1,0 +1,163 @@
+"""The investigation of one failed task."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from dover import checks, debugger, locators
+from dover.errors import OverBudget
+from dover.findings import CaseFindings, Experiment, RootCause, Trial
+from dover.llm import Llm
+from dover.locators.ranker import Ranker
+from dover.pipeline import cause
+from dover.pipeline.candidate import Candidate
+from dover.pipeline.grading import Grader
+from dover.pipeline.lab import Lab, trouble
+from dover.pipeline.lasting import FixFinder
+from dover.pipeline.search import Search
+from dover.pipeline.shrink import shrink
+from dover.pipeline.site import Site
+from dover.proposers.model import ModelProposer
+from dover.scenario import Case, Intervention, Scenario
+from dover.trace.model import Run
+from dover.verdicts import ALPHA, Allowance
+
+_FOR_LASTING_FIX = 14
+"""The replays that shrinking leaves for a lasting fix, besides those for other tasks."""
+
+
+@dataclass
+class CaseInvestigator:
+    scenario: Scenario
+    case: Case
+    lab: Lab
+    findings: CaseFindings
+    """Filled in as far as the work gets."""
+    llm: Llm | None = None
+    alpha: float = ALPHA
+    paper: bool = False
+    ranker: Ranker | None = None
+    interventions: Sequence[Intervention] = ()
+    passing: Sequence[Run] = ()
+    first_runs: Mapping[str, Run] = field(default_factory=dict)
+    earlier: Sequence[CaseFindings] = ()
+    doing: Callable[[str], None] = lambda activity: None
+    ignored: list[tuple[Run, Run]] = field(default_factory=list)
+    """A run and its replay for each edit that the agents did not carry out."""
+
+    def investigate(self, run: Run) -> None:
+        """Raises CouldNotTell after an outage, with the findings so far filled in."""
+        found = self.findings
+        found.suspects = self._rank(run)
+        site = Site(self.lab, run, found.suspects, paper=self.paper, passing=self.passing)
+        allowance = Allowance(self.alpha)
+        grader = Grader(self.lab, self.llm, run, self.case.milestones)
+        answer = checks.describe(self.case.expect) if self.scenario.reveal_expected else None
+        search = Search(
+            site,
+            allowance,
+            grader,
+            rank=self._rank,
+            model=self.llm and ModelProposer(self.llm, answer),
+            interventions=self.interventions,
+            doing=self.doing,
+        )
+        decisive = small = None
+        try:
+            try:
+                trials = debugger.segment(self.llm, run)
+                found.trials = [Trial(start=t.start, end=t.end, summary=t.summary) for t in trials]
+                search.run()
+            except OverBudget as error:
+                found.notes.append(f"{error.cause} {error.fix}".strip())
+            finally:
+                decisive = search.found
+            if decisive:
+                small = self._explain(*decisive, allowance)
+                self._make_it_last(search.sites, small or decisive[1], allowance)
+        finally:
+            found.milestones = grader.milestones
+            self._write_up(search.sites, decisive and decisive[1], small)
+
+    def _rank(self, run: Run) -> list[locators.Suspect]:
+        # No judge here: the debugger's hypotheses come with edits, and are tested anyway.
+        return locators.rank(run, ranker=self.ranker).suspects
+
+    def _explain(self, site: Site, best: Candidate, allowance: Allowance) -> Candidate | None:
+        """Tells bad luck from a systematic fault, and returns the shrunk edit."""
+        may_last = self.llm or best.proposal.fork.instructions
+        with self.lab.keeping(_FOR_LASTING_FIX + len(self._others) if may_last else 0):
+            self.doing(f"sampling step {best.step.index} afresh, to tell luck from habit")
+            self.findings.luck = cause.luck(site, best.step.index)
+            self.doing("shrinking the edit")
+            return shrink(site, best, allowance)
+        return None
+
+    def _make_it_last(self, sites: Sequence[Site], repair: Candidate, allowance: Allowance) -> None:
+        found = self.findings
+        for case in self.earlier:
+            if (fix := case.lasting_fix) and self.case.name in fix.fixes and not fix.breaks:
+                found.notes.append(f"The lasting fix of {case.name} fixes this task too.")
+                return
+        validated = [c for site in sites for c in site.candidates if c.test.validated]
+        finder = FixFinder(
+            self.lab,
+            allowance,
+            self.case,
+            self._others,
+            self.first_runs,
+            self.llm,
+            self.paper,
+            self.doing,
+        )
+        found.lasting_fix = finder.find(repair, validated)
+
+    @property
+    def _others(self) -> list[Case]:
+        return [case for case in self.scenario.cases if case.name != self.case.name]
+
+    def _write_up(
+        self, sites: Sequence[Site], best: Candidate | None, small: Candidate | None
+    ) -> None:
+        found = self.findings
+        shown = [
+            candidate
+            for site in sites
+            for candidate in site.candidates
+            if candidate.tried or candidate.proposal.proposer == "user"
+        ]
+        numbers = {candidate: number for number, candidate in enumerate(shown, 1)}
+        found.experiments = [
+            c.experiment(numbers[c], c.parent and numbers[c.parent]) for c in shown
+        ]
+        self.ignored = [
+            (c.run, c.test.counted[0][0]) for c in shown if c.carried_out and c.carried_out.rate < 1
+        ]
+        tested = {c.step.index for c in shown if c.parent is None and c.test.edited.runs}
+        found.untested = sorted(suspect.step for suspect in found.suspects)
+        found.untested = [step for step in found.untested if step not in tested]
+        if best is None:
+            found.problem = _nothing_ran(sites[0], found.experiments)
+            return
+        *groundwork, _ = chain = found.chain(found.experiment(numbers[best]))
+        for experiment in groundwork:
+            experiment.verdict, experiment.note = "partially_validated", ""
+        found.untested = [step for step in found.untested if step < chain[0].step]
+        found.outcome, found.shrunk = "explained", small and numbers[small]
+        found.root_cause = RootCause(
+            step=best.step.index,
+            agent=best.step.agent,
+            run=best.run.id,
+            experiment=numbers[best],
+            cause=cause.describe(best),
+        )
+
+
+def _nothing_ran(site: Site, experiments: Sequence[Experiment]) -> str | None:
+    """Why no fork gave any evidence, which is not the same as finding no cause."""
+    arms = site.lab.forks_of(site.run)
+    if any(experiment.edited.total and experiment.control.total for experiment in experiments):
+        return None
+    stuck = next((arm.stuck for arm in arms if arm.stuck), None)
+    if stuck is None or (not experiments and any(arm.runs for arm in arms)):
+        return None
+    return f"No experiment could be carried through. {trouble(stuck)}"

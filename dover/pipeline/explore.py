@@ -1,0 +1,177 @@
+"""The search that needs no model: sample until a replay passes, then splice in its steps.
+
+Each move is chosen from the belief: confirm an edit that is probably at the fault, else run the
+replay that tells most about where the fault is, else look for a passing run.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+
+from dover.findings import Tally
+from dover.pipeline import cause
+from dover.pipeline.belief import Belief, Edit
+from dover.pipeline.candidate import Candidate
+from dover.pipeline.site import Site
+from dover.proposers import Failure
+from dover.proposers.splice import splice
+from dover.trace.model import Fork, Run
+from dover.verdicts import Allowance, Counts
+
+_SURE = 0.7
+"""The chance of being at the fault at which an edit's confirmation begins."""
+_STILL_SURE = 0.3
+_WORTH_A_LOOK = 0.08
+_LEAST_GAIN = 0.03
+"""In bits. A replay that would tell less is not run."""
+_CONFIRMATION = 16
+"""About how many replays a confirmation takes."""
+_MOST_CONTRASTS = 4
+"""Passing runs share their quirks, so each further one tells less than the belief supposes."""
+_MOST_DONORS = 8
+_MOST_STUCK = 2
+_FINAL_SAMPLES = 8
+
+
+class Explorer:
+    def __init__(self, site: Site, allowance: Allowance, doing: Callable[[str], None]) -> None:
+        self._site, self._lab, self._allowance, self._doing = site, site.lab, allowance, doing
+        self._donors: dict[str, tuple[Fork | None, Run]] = {}
+
+    def move(self, before: int, give_up: float, round_: int) -> bool:
+        """Makes one move towards a fault before that step, or says that none is worth making.
+
+        `give_up` is the chance of finding a passing run below which it is not looked for.
+        """
+        site = self._site
+        if not any(step < before for step in site.suspicion):
+            return False
+        self._collect(round_)
+        belief, edits = self._believe()
+        hits = {
+            candidate: belief.hit(edit)
+            for candidate, edit in edits.items()
+            if _spliced(candidate) and candidate.step.index < before and candidate.test.is_open()
+        }
+        if self._settle_final_answer(belief, before):
+            return True
+        best = max(hits, key=lambda c: hits[c] + 0.4 * c.test.confirming, default=None)
+        if best and hits[best] >= (_STILL_SURE if best.test.confirming else _SURE):
+            self._confirm(best)
+            return True
+        if best and hits[best] >= _WORTH_A_LOOK:
+            short = self._lab.left <= _CONFIRMATION
+            helpful = [c for c in hits if belief.helps(edits[c]) >= _SURE]
+            if not (short and helpful) and self._probe(belief, best, edits[best]):
+                return True
+            self._confirm(max(helpful, key=hits.__getitem__, default=best))
+            return True
+        return self._hunt(belief, before, give_up)
+
+    def _collect(self, round_: int) -> None:
+        """Turns each new passing run into edits."""
+        site = self._site
+        found: list[tuple[Fork | None, Run]] = [(None, run) for run in site.known_passing]
+        found += [(f, run) for f, runs in site.unedited() for run in runs if run.status == "passed"]
+        for fork, run in found:
+            if run.id not in self._donors and len(self._donors) < _MOST_DONORS:
+                self._donors[run.id] = fork, run
+                for proposal in splice(Failure(site.run, site.steps, site.sample, [run])):
+                    site.admit(proposal, round_)
+
+    def _believe(self) -> tuple[Belief, dict[Candidate, Edit]]:
+        site = self._site
+        belief = Belief(site.run, site.suspicion)
+        last = len(site.run.steps) - 1
+        for fork, runs in site.unedited():
+            if fork.live or fork.step < last:  # A control of the last step can only repeat it.
+                belief.see(fork, Counts(Tally.of(runs).passed, len(runs)))
+        for origin, run in list(self._donors.values())[:_MOST_CONTRASTS]:
+            belief.see_contrast(origin, site.contrast(run))
+        edits = {}
+        earlier: Counter[int] = Counter()
+        waiting = set()
+        for candidate in sorted(site.candidates, key=_turn):
+            step, test = candidate.step.index, candidate.test
+            if candidate.proposal.fork.text is None or candidate.symptom:
+                continue
+            if candidate.tried or (_spliced(candidate) and step not in waiting):
+                standing = candidate.proposal.standing
+                edits[candidate] = belief.see_edit(
+                    step, standing, test.edited.counts, earlier[step]
+                )
+                earlier[step] += _spliced(candidate)
+                if not candidate.tried:
+                    waiting.add(step)
+        return belief, edits
+
+    def _settle_final_answer(self, belief: Belief, before: int) -> bool:
+        """A new final answer always works, so only fresh samples can show a fault there."""
+        site = self._site
+        final = next((c for c in site.candidates if _spliced(c) and c.symptom), None)
+        if final is None or final.step.index >= before or not final.test.is_open():
+            return False
+        step, chance = final.step.index, belief.at(final.step.index)
+        if chance >= _SURE and cause.names_a_cause(site, final):
+            self._confirm(final)
+            return True
+        if chance < _STILL_SURE or len(site.fresh_samples(step)) >= _FINAL_SAMPLES:
+            return False
+        self._doing(f"sampling step {step} afresh")
+        return site.sample(step) is not None
+
+    def _confirm(self, candidate: Candidate) -> None:
+        self._doing(f"confirming {candidate}")
+        candidate.test.confirm(self._lab, self._allowance)
+
+    def _probe(self, belief: Belief, best: Candidate, edit: Edit) -> bool:
+        test = best.test
+        gains = {self._lab.replays(self._site.run, f): belief.gain(f) for f in self._forks(belief)}
+        gains[test.control] = belief.gain(best.proposal.fork.control())
+        gains[test.edited] = belief.edit_gain(edit)
+        arm = max(gains, key=gains.__getitem__)
+        if gains[arm] < _LEAST_GAIN:
+            return False
+        self._doing(f"narrowing down around step {best.step.index}")
+        if arm is test.edited:
+            test.sample(self._lab)
+        else:
+            self._lab.draw(arm)
+        return True
+
+    def _hunt(self, belief: Belief, before: int, give_up: float) -> bool:
+        """Samples from a step early enough to be likely to mend the fault."""
+        fork = max(
+            self._forks(belief),
+            key=lambda fork: belief.mends(fork, before) + belief.gain(fork) / 4,
+            default=None,
+        )
+        if fork is None or len(self._donors) >= _MOST_DONORS:
+            return False
+        if (chance := belief.mends(fork, before)) < give_up:
+            return False
+        self._doing(f"sampling afresh from step {fork.step}")
+        # The rarer a pass is, the less is wasted by looking for one in parallel.
+        size = max(1, min(self._lab.runner.jobs, int(0.5 / chance), self._lab.left))
+        self._lab.draw(*[self._lab.replays(self._site.run, fork)] * size)
+        return True
+
+    def _forks(self, belief: Belief) -> list[Fork]:
+        site = self._site
+        if sum(bool(arm.stuck) for arm in self._lab.forks_of(site.run)) >= _MOST_STUCK:
+            return []
+        random = [step.index for step in site.steps if step.kind in ("model", "tool")]
+        places = {
+            max((step for step in random if step <= mark), default=min(random, default=mark))
+            for mark in belief.landmarks()
+        }
+        forks = [Fork(step=step, resample=True) for step in sorted(places)]
+        return [fork for fork in forks if not self._lab.replays(site.run, fork).stuck]
+
+
+def _spliced(candidate: Candidate) -> bool:
+    return candidate.proposal.standing in ("borrowed", "reworded")
+
+
+def _turn(candidate: Candidate) -> tuple[bool, bool]:
+    """The order in which the edits of one step are taken up."""
+    return not candidate.tried, candidate.proposal.standing == "reworded"

@@ -1,0 +1,41 @@
+"""What an investigation is told, and what it tells while it works."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from dover.budget import Spend
+from dover.scenario import Budget, Case
+from dover.trace.model import Run
+from dover.trace.store import Store
+
+
+@dataclass(frozen=True)
+class Options:
+    runs: Sequence[Run] = ()
+    """Recorded runs to investigate, in place of running the tasks."""
+    cases: Sequence[Case] = ()
+    """The tasks to run. With neither these nor `runs`, all of the scenario's."""
+    passing: Sequence[Run] = ()
+    """Runs that are known to pass. Their steps are spliced in before any is sampled."""
+    store: Store = field(default_factory=Store)
+    jobs: int = 1
+    consent: bool | Callable[[list[str]], bool] = False
+    """Whether tools that have no policy may run after a fork."""
+    live: bool = False
+    save_replies: Path | None = None
+    protocol: Literal["dover", "paper"] = "dover"
+    ranker: Path | None = None
+    report: Path | None = None
+    fresh: bool = False
+    """Start over even if an interrupted investigation could be resumed."""
+
+
+@dataclass(frozen=True)
+class Progress:
+    activity: str
+    case: str | None
+    """The task under investigation, where there are several."""
+    spent: Spend
+    budget: Budget

@@ -1,0 +1,92 @@
+"""A failed run that is being searched: the failure itself, or a replay that holds a first edit."""
+
+from collections.abc import Sequence
+
+from dover import engine
+from dover.errors import BadInput
+from dover.locators import Suspect
+from dover.pipeline.candidate import Candidate, Test
+from dover.pipeline.lab import Lab
+from dover.proposers import Proposal
+from dover.proposers.splice import Difference, contrast
+from dover.trace.model import Fork, Run, Step
+
+
+class Site:
+    def __init__(
+        self,
+        lab: Lab,
+        run: Run,
+        suspects: Sequence[Suspect],
+        *,
+        paper: bool = False,
+        parent: Candidate | None = None,
+        passing: Sequence[Run] = (),
+    ) -> None:
+        self.lab, self.run, self.paper, self.parent = lab, run, paper, parent
+        self.known_passing = passing
+        self.candidates: list[Candidate] = []
+        first = parent.step.index + 1 if parent else 0
+        self.suspicion = {
+            suspect.step: suspect.score
+            for suspect in suspects
+            if suspect.step >= first and run.steps[suspect.step].effect
+        }
+        self._contrasts: dict[str, list[Difference]] = {}
+
+    @property
+    def steps(self) -> list[Step]:
+        return [self.run.steps[index] for index in self.suspicion]
+
+    def admit(self, proposal: Proposal, round_: int) -> Candidate | None:
+        """Takes up an edit that is new and fits. One of the user's must fit, and may repeat."""
+        fork = proposal.fork
+        if proposal.proposer == "user" and self.parent is None:
+            engine.validate(self.run, fork)
+        elif any(c.proposal.fork == fork for c in self.candidates) or not self.fits(fork):
+            return None
+        edited, control = (self.lab.replays(self.run, arm) for arm in (fork, fork.control()))
+        candidate = Candidate(
+            proposal, self.run, Test(edited, control, self.paper), round_, self.parent
+        )
+        self.candidates.append(candidate)
+        return candidate
+
+    def fits(self, fork: Fork) -> bool:
+        try:
+            engine.validate(self.run, fork)
+        except BadInput:
+            return False
+        return True
+
+    def sample(self, step: int) -> Run | None:
+        runs = self.lab.draw(self.lab.replays(self.run, Fork(step=step, resample=True)))
+        return runs[0] if runs else None
+
+    def unedited(self) -> list[tuple[Fork, list[Run]]]:
+        """The controls and fresh samples so far, by fork."""
+        return [
+            (arm.fork, arm.runs)
+            for arm in self.lab.forks_of(self.run)
+            if arm.fork and arm.runs and arm.fork.text is None and not arm.fork.instructions
+        ]
+
+    def contrast(self, other: Run) -> list[Difference]:
+        if other.id not in self._contrasts:
+            self._contrasts[other.id] = contrast(self.run, other)
+        return self._contrasts[other.id]
+
+    def fresh_samples(self, step: int) -> list[Run]:
+        """The unedited replays in which this step ran again on the inputs that it had."""
+
+        def counts(run: Run) -> bool:
+            *before, own = self.contrast(run)[: step + 1]
+            live = own.other is not None and own.other.source == "live"
+            return live and all(difference.kind == "same" for difference in before)
+
+        return [
+            run
+            for fork, runs in self.unedited()
+            for run in runs
+            if (fork.step == step and fork.live) or (fork.step < step and counts(run))
+        ]

@@ -1,0 +1,71 @@
+"""The scenario's own interventions."""
+
+from collections.abc import Sequence
+
+from dover.errors import BadInput, suggest
+from dover.proposers.proposal import Proposal
+from dover.scenario import Intervention
+from dover.text import count
+from dover.trace.model import Fork, Instructions, Run, Step
+
+
+def propose(intervention: Intervention, run: Run) -> Proposal:
+    """Raises BadInput where the run has no such agent, tool, turn or step."""
+    step = _target(intervention, run)
+    fork = Fork(step=step.index, text=intervention.text)
+    if intervention.instructions is not None:
+        change = Instructions(
+            agent=step.agent,
+            text=intervention.instructions,
+            replace=intervention.replace,
+            step=step.index,
+        )
+        fork = Fork(step=step.index, instructions=change)
+    return Proposal("user", fork, "One of the scenario's interventions.")
+
+
+def _target(wanted: Intervention, run: Run) -> Step:
+    if wanted.step is not None:
+        step = run.step(wanted.step)
+        if wanted.agent and not _named(step, wanted.agent):
+            raise BadInput(
+                f"An intervention gives step {step.index} to {wanted.agent!r}, "
+                f"but it is by {step.agent!r}.",
+                f"See `dover show {run.id}`.",
+            )
+        return step
+    steps: Sequence[Step] = run.steps
+    if wanted.agent:
+        steps = [step for step in steps if step.agent == wanted.agent] or [
+            step for step in steps if _named(step, wanted.agent)
+        ]
+        if not steps:
+            raise BadInput(
+                f"An intervention names the agent {wanted.agent!r}, which has no step in the run.",
+                suggest(wanted.agent, run.agents),
+            )
+    if wanted.tool:
+        calls = [step for step in steps if step.kind == "tool"]
+        turns = [step for step in calls if step.name == wanted.tool]
+        if not turns:
+            raise BadInput(
+                f"An intervention names the tool {wanted.tool!r}, which the run does not call.",
+                suggest(wanted.tool, [step.name or "" for step in calls]),
+            )
+    else:
+        # A turn is a reply of the agent's model, or a message where it has no model.
+        turns = [step for step in steps if step.kind == "model"]
+        turns = turns or [step for step in steps if step.kind != "tool"] or list(steps)
+    turn = wanted.turn or 1
+    if turn > len(turns):
+        raise BadInput(
+            f"An intervention names turn {turn} of {wanted.tool or wanted.agent!r}, "
+            f"which has {count(len(turns), 'turn')} in the run.",
+            f"See `dover show {run.id}`.",
+        )
+    return turns[turn - 1]
+
+
+def _named(step: Step, agent: str) -> bool:
+    """Whether `agent` is the step's agent, or a part of its nested name."""
+    return f"/{agent}/" in f"/{step.agent}/"
