@@ -25,7 +25,6 @@ FACTS = {
     "error": "reports an error",
     "codes": "writes code",
     "first_code": "holds the first code",
-    "calls": "calls a tool",
     "changes": "calls a tool that, by its name, changes something",
     "first_change": "is the first call to change anything",
     "fails": "is followed by an error",
@@ -64,10 +63,13 @@ _WORDS = {
     "agrees": vocabulary("confirmed verified correct correctly successfully agree great thank"),
     "asks": vocabulary("please"),
 }
-_READS = re.compile(
-    r"(?:^|_|\b)(?:get|list|search|find|read|look|fetch|query|check|view|show|think|calc|retriev)",
-    re.IGNORECASE,
+_WRITES = vocabulary(
+    "append apply approve assign book buy cancel charge close commit create delete deploy edit "
+    "exchange insert issue modify move pay place post publish purchase put refund remove rename "
+    "replace reserve return save schedule send set submit update upload write"
 )
+_READS = vocabulary("calculate check fetch find get list look lookup query read search show view")
+_NAME_PART = re.compile(rb"[A-Z]?[a-z]+|[A-Z]+")
 _CODE = re.compile(r"```(?:python|py|sh|bash|shell|sql|js|javascript)\b")
 _ITEM = re.compile(r"\n\s{0,8}(?:[-*]|\d+\.) ")
 _RECENT = 8
@@ -84,6 +86,12 @@ def columns(reading: Reading, findings: list[Finding]) -> Columns:
         if finding.rule in RULES:
             found[f"rule_{finding.rule}"][finding.step] = finding.weight
     return found
+
+
+def describe(name: str, said: Said) -> str:
+    """One of FACTS about a step, with the word that shows it."""
+    words = _WORDS.get(name, frozenset()) & said.words
+    return f"{FACTS[name]} ({min(words).decode()!r})" if words else FACTS[name]
 
 
 _Group = Iterator[tuple[str, Iterable[float]]]
@@ -131,7 +139,7 @@ def _actions(reading: Reading) -> _Group:
     errors = [said.error is not None for said in steps]
     codes = [said.is_authored and bool(_CODE.search(said.step.text)) for said in steps]
     calls = [bool(said.step.tool_calls) for said in steps]
-    changes = [any(not _READS.search(c.name) for c in said.step.tool_calls) for said in steps]
+    changes = [any(_writes(call.name) for call in said.step.tool_calls) for said in steps]
     acts = [code or call for code, call in zip(codes, calls, strict=True)]
     fails = [act and error for act, error in zip(acts, _next(errors), strict=True)]
     sticks = [change and not fail for change, fail in zip(changes, fails, strict=True)]
@@ -211,6 +219,12 @@ def _wording(reading: Reading) -> _Group:
     yield "draws_first_complaint", _first(complaint)
     yield "questions", ("?" in said.step.text[-200:] for said in steps)
     yield "signs_off", (bool(SIGN_OFF.search(said.step.text[-12:])) for said in steps)
+
+
+def _writes(tool: str) -> bool:
+    """Going by the first verb in its name: `send_refund` does, and `getRefund` does not."""
+    parts = map(bytes.lower, _NAME_PART.findall(tool.encode(errors="ignore")))
+    return next((part in _WRITES for part in parts if part in _WRITES or part in _READS), False)
 
 
 def _is_substantial(said: Said) -> bool:

@@ -12,8 +12,8 @@ from pydantic import Field, ValidationError, model_validator
 
 from dover.errors import BadInput
 from dover.files import read_json, write_atomic
-from dover.locators.features import FACTS, Columns
-from dover.locators.reading import Reading
+from dover.locators.features import FACTS, Columns, describe
+from dover.locators.reading import Reading, Said
 from dover.locators.suspect import Scores, shares
 from dover.text import one_line
 from dover.trace.model import Run
@@ -55,7 +55,7 @@ class Ranker(Shape):
     def score(self, reading: Reading, columns: Columns) -> Scores:
         logits = self._logits(columns, len(reading.steps))
         return {
-            index: (share, self._reason(columns, index))
+            index: (share, self._reason(columns, reading.steps[index]))
             for index, share in shares({at: logits[at] for at in reading.candidates}).items()
         }
 
@@ -85,8 +85,9 @@ class Ranker(Shape):
             logits = list(map(add, logits, map(tree.leaves.__getitem__, paths.to_bytes(size))))
         return logits
 
-    def _reason(self, columns: Columns, index: int) -> str:
-        facts = [FACTS[name] for name in self._telling if columns[name][index] > 0.75][:3]
+    def _reason(self, columns: Columns, said: Said) -> str:
+        true = [name for name in self._telling if columns[name][said.step.index] > 0.75]
+        facts = [describe(name, said) for name in true[:3]]
         return f"It {'; it '.join(facts)}." if facts else UNMARKED
 
     @cached_property

@@ -9,7 +9,7 @@ import pytest
 from dover.errors import BadInput
 from dover.locators import rank
 from dover.locators.ranker import fit, load
-from tests.locators.stories import chairs, log, save, say
+from tests.locators.stories import chairs, log, save, say, use
 
 FROZEN = Path(__file__).parents[1] / "fixtures" / "ranker" / "v1.json"
 
@@ -31,7 +31,16 @@ def test_it_learns_what_marks_the_fault_and_says_so(fitted):
     for run, fault in map(hedged, range(100, 110)):
         first = rank(run, "ranker", ranker=fitted).suspects[0]
         assert first.step == fault
-        assert first.reason.startswith("It estimates or hedges")
+        assert first.reason.startswith("It estimates or hedges ('probably')")
+
+
+@pytest.mark.parametrize(
+    ("tool", "writes"),
+    [("send_refund", True), ("crm.deleteUser", True), ("getRefund", False), ("multiply", False)],
+)
+def test_a_tool_is_said_to_change_things_only_if_its_name_says_so(tool, writes):
+    suspects = rank(log("Go.", use("a", tool, "Done."), say("a", "All done.")), "ranker").suspects
+    assert any("changes something" in suspect.reason for suspect in suspects) == writes
 
 
 def test_a_saved_ranker_loads_the_same(fitted, tmp_path):
