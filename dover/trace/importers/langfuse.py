@@ -62,9 +62,12 @@ def _under(roots: list[Span], spans: list[Span]) -> list[Span]:
 
 
 def _is_observation(row: Json) -> bool:
-    kind = word(row.get("type")) or ""
     placed = first(row, "traceId", "trace_id") and first(row, "startTime", "start_time")
-    return bool(placed) and "id" in row and kind.isupper()
+    return bool(placed and _type(row)) and "id" in row
+
+
+def _type(row: Json) -> str:
+    return (word(row.get("type")) or "").strip().upper()
 
 
 def _is_trace(row: Json) -> bool:
@@ -78,7 +81,7 @@ def _span(row: Json) -> Span:
     # Before Langfuse had a type for tools, only the output told them from other spans.
     returns_a_result = dig(output, "type") == "tool" and dig(output, "name") in (name, None)
     agent = graph_agent(metadata) or word(dig(metadata, "attributes", "gen_ai.agent.name"))
-    is_agent = row["type"] == "AGENT" and "langgraph_step" not in metadata
+    is_agent = _type(row) == "AGENT" and "langgraph_step" not in metadata
     failed = row.get("level") == "ERROR"
     start = moment(first(row, "startTime", "start_time"))
     return Span(
@@ -86,9 +89,9 @@ def _span(row: Json) -> Span:
         id=str(row["id"]),
         parent=word(first(row, "parentObservationId", "parent_observation_id")),
         name=name,
-        kind=_KINDS.get(row["type"], "tool" if returns_a_result else "other"),
+        kind=_KINDS.get(_type(row), "tool" if returns_a_result else "other"),
         start=start,
-        end=start if row["type"] == "EVENT" else moment(first(row, "endTime", "end_time")),
+        end=start if _type(row) == "EVENT" else moment(first(row, "endTime", "end_time")),
         agent=agent or (name if is_agent else None),
         input=_decoded(row.get("input")),
         output=output,

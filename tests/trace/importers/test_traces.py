@@ -94,6 +94,11 @@ def test_other_envelopes(saved, read):
     assert outline(read(saved)) == STORY
 
 
+def test_langfuse_types_may_be_in_lower_case(read):
+    rows = [row | {"type": row["type"].lower()} for row in sample("langfuse.json")["observations"]]
+    assert outline(read(rows)) == STORY
+
+
 def test_messages_in_span_events(read):
     events = [
         {"name": "gen_ai.user.message", "attributes": {"content": '[{"text": "Hi"}]'}},
