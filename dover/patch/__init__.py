@@ -41,7 +41,10 @@ def make_patch(
         return refuse(f"The text to replace is not in the instructions of {change.agent}.")
     found = [m for passage in passages(folder) if (m := match(passage, current))]
     if not found:
-        return refuse(f"The instructions of {change.agent} were not found in the app's source.")
+        return refuse(
+            f"The instructions of {change.agent} were not found in the app's folder. dover "
+            "searches Python, text, YAML and JSON files that are well formed and in UTF-8."
+        )
 
     start = current.index(change.replace) if change.replace else len(current)
     stop = start + len(change.replace or "")
