@@ -96,8 +96,9 @@ def _unwanted(
         except BadInput as error:
             say(f"warning: left {run_id} alone. {error.cause}")
             continue
-        unfinished = runs[run_id].problem == "interrupted"
-        if written > since or (unfinished and _in_use(store.path(run_id), written)):
+        # Some network file systems have no locks, so a run with no end gets a day's grace.
+        unfinished = runs[run_id].problem == "interrupted" and time.time() - written < _SECONDS["d"]
+        if written > since or unfinished or store.busy(run_id):
             kept.add(run_id)
 
     def lineage(run_id: str | None) -> set[str]:
@@ -131,14 +132,3 @@ def _survey(folder: Path) -> tuple[float, set[str]]:
             written = max(written, file.stat().st_mtime)
             words.update(re.findall(r"[\w-]+", file.read_text("utf-8", "replace")))
     return written, words
-
-
-def _in_use(journal: Path, written: float) -> bool:
-    """A journal with no end may have a writer: on another machine, or waiting on a slow step."""
-    import psutil
-
-    if time.time() - written < _SECONDS["d"]:
-        return True
-    target = str(journal.resolve())
-    processes = psutil.process_iter(["open_files"])
-    return any(file.path == target for one in processes for file in one.info["open_files"] or [])

@@ -44,11 +44,10 @@ def draft(apps: list[App], folder: Path, task: str | None, expect: str | None) -
     if app.name:
         scenario.add(f"app: {_word(reference(app, folder))}")
     else:
-        words = ["python", *(["-m", _module(app, folder)] if _in_package(app) else [])]
-        words += [] if _in_package(app) else [_relative(app.file, folder)]
+        words = ["python", *_script(app, folder)]
         words += ["{task}"] if task and app.sources[0].reads_arguments else []
         scenario.add(f"command: [{', '.join(map(_word, words))}]")
-    others = [other for other in apps[1:] if other.name and not _in_package(other)]
+    others = [other for other in apps[1:] if other.name]
     scenario.add(*(f"# app: {_word(reference(other, folder))}" for other in others[:5]))
     _add_task(scenario, app, task)
     _add_expect(scenario, app, expect, folder)
@@ -60,7 +59,7 @@ def draft(apps: list[App], folder: Path, task: str | None, expect: str | None) -
 
 
 def reference(app: App, folder: Path) -> str:
-    place = _module(app, folder) if _in_package(app) else _relative(app.file, folder)
+    place = _relative(app.file, folder)
     return f"{place}:{app.name}" if app.name else place
 
 
@@ -128,12 +127,10 @@ def _add_tools(scenario: Draft, app: App) -> None:
         scenario.add('#   "*": live')
 
 
-def _in_package(app: App) -> bool:
-    """It has relative imports, so it works only when imported by its module's name."""
-    return app.file.suffix == ".py" and any(name[0] == "." for name in app.sources[0].imports)
-
-
-def _module(app: App, folder: Path) -> str:
+def _script(app: App, folder: Path) -> list[str]:
+    """What to give `python`. A file with relative imports runs only by its module's name."""
+    if not any(name.startswith(".") for name in app.sources[0].imports):
+        return [_relative(app.file, folder)]
     parts = _relative(app.file.with_suffix(""), folder).split("/")
     if len(parts) < 2 or not all(map(str.isidentifier, parts)):
         package = app.file.resolve().parent
@@ -143,7 +140,7 @@ def _module(app: App, folder: Path) -> str:
             f"{app.file} has relative imports, so its scenario must be above its package.",
             f"Run `dover init` in {package.parent}, or put the scenario there with --out.",
         )
-    return ".".join(parts)
+    return ["-m", ".".join(parts)]
 
 
 def _relative(path: Path, folder: Path) -> str:

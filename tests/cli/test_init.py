@@ -109,9 +109,9 @@ def test_a_graph_without_messages_gets_a_mapping(cli):
     assert (scenario.cases[0].task, scenario.output) == ({"question": "Why?"}, "answer")
 
 
-def test_a_module_of_a_package_is_named_as_one(cli):
-    files = {"pkg/__init__.py": "", "pkg/shop.py": SHOP, "pkg/app.py": "from . import shop" + GRAPH}
-    assert init(cli, files, "pkg/app.py").app == "pkg.app:graph"
+def test_a_script_in_a_package_is_run_as_a_module(cli):
+    files = {"pkg/__init__.py": "", "pkg/shop.py": SHOP, "pkg/app.py": "from . import shop"}
+    assert init(cli, files, "pkg/app.py").command == ["python", "-m", "pkg.app"]
     assert "cart_add" in Path("scenario.yaml").read_text()
     assert "above its package" in cli("init", "pkg/app.py", "--out", "pkg/s.yaml").stderr
 
