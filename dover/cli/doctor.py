@@ -140,7 +140,7 @@ def _hooks() -> Iterator[Finding]:
     for module, problem in adapters:
         if problem:
             fix = f"Install a version that its adapter supports, as with {install}."
-            yield Finding("hooks", "failed", f"{module}: {problem}", fix)
+            yield Finding("hooks", "failed", f"{module}: {problem.splitlines()[0]}", fix)
         else:
             yield Finding("hooks", "ok", module)
 

@@ -122,7 +122,7 @@ def _add_tools(scenario: Draft, app: App) -> None:
         policy = "rerun" if holds_state else "{stub: Done.}" if acts else "live"
         scenario.add(f"#   {_word(tool)}: {policy}")
     if tools:
-        scenario.to_do.append("Choose the policies under `tools`. Until then every tool runs.")
+        scenario.to_do.append("Choose the policies under `tools`. One with none really runs.")
     else:
         scenario.add('#   "*": live')
 

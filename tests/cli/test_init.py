@@ -156,3 +156,14 @@ def test_bad_input_writes_nothing(cli, args, words):
     assert words in result.stderr
     assert not Path("scenario.yaml").exists()
     assert Path("list.json").read_text() == "[]"
+
+
+@pytest.mark.parametrize(
+    "source",
+    ["def solve(task):\n  return task.upper()", "import sys\nprint(sys.argv[1].upper())"],
+    ids=["function", "script"],
+)
+def test_what_it_writes_records(cli, source):
+    init(cli, {"src/app.py": source}, "src/app.py", "--task", "pay Ann", "--expect", "ann")
+    run = cli("record", "scenario.yaml", "--json").json
+    assert (run["status"], run["output"].strip()) == ("passed", "PAY ANN")
