@@ -8,6 +8,7 @@ write, so a kill or a full disk can tear only the record that was being written.
 import json
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +39,7 @@ class Writer:
 
     def __init__(self, path: Path) -> None:
         self._file = os.open(path, os.O_RDWR | os.O_APPEND)
+        _lock(self._file, exclusive=False)
 
     @classmethod
     def begin(cls, path: Path, run: Run) -> "Writer":
@@ -54,6 +56,22 @@ class Writer:
 
     def close(self) -> None:
         os.close(self._file)
+
+
+def is_being_written(path: Path) -> bool:
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        return not _lock(file.fileno(), exclusive=True)
+    return False
+
+
+def _lock(file: int, *, exclusive: bool) -> bool:
+    import fcntl
+
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB if exclusive else fcntl.LOCK_SH)
+    except OSError as error:  # Some network file systems have no locks.
+        return not isinstance(error, BlockingIOError)
+    return True
 
 
 def fields(shape: Shape, **options: Any) -> dict[str, Any]:

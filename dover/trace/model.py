@@ -14,6 +14,7 @@ from dover.trace.shape import Shape
 Kind = Literal["task", "model", "tool", "message", "human"]
 Source = Literal["live", "served", "edited"]
 Status = Literal["passed", "failed", "unchecked", "error"]
+NoteKind = Literal["drift", "changed", "state", "uncaptured", "unreplayable", "import"]
 Problem = Literal["outage", "diverged", "blocked", "unanswered", "budget", "interrupted"]
 """Why a run has the status `error`, and so says nothing about the app."""
 
@@ -118,7 +119,7 @@ class CheckResult(Shape):
 class Note(Shape):
     """Something that limits how far a run or a replay can be trusted."""
 
-    kind: Literal["drift", "changed", "state", "uncaptured", "unreplayable", "import"]
+    kind: NoteKind
     text: str
     step: int | None = None
     diff: str = ""

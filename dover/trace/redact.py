@@ -48,6 +48,8 @@ class Redactor:
     def __init__(self, patterns: Iterable[str] = (), env: Mapping[str, str] = os.environ) -> None:
         self._patterns = [re.compile(pattern) for pattern in patterns]
         self._masks: dict[str, str] = {}
+        self.used: set[str] = set()
+        """The variables whose values have been masked."""
         self._env = env
         self._scanned: set[tuple[str, str]] = set()
         self.scan()
@@ -79,7 +81,9 @@ class Redactor:
     def keys(self, text: str) -> str:
         """Masks secrets but not the user's patterns, which could break JSON's syntax."""
         for secret, mask in self._masks.items():
-            text = text.replace(secret, mask)
+            if secret in text:
+                text = text.replace(secret, mask)
+                self.used = self.used | set(_PLACEHOLDER.findall(mask))
         for pattern in _KEYS:
             text = pattern.sub(lambda found: found[0].replace(found[1], MASK), text)
         return text
@@ -101,8 +105,16 @@ class Redactor:
         masked = self.data(value)
         return text if masked == value else json.dumps(masked, ensure_ascii=False)
 
-    def restore(self, text: str) -> str:
-        return _PLACEHOLDER.sub(lambda found: self._env.get(found[1], found[0]), text)
+    def would_mask(self, text: str) -> bool:
+        """Whether a stream that spells `text` in pieces could hold something to mask."""
+        return bool(self._patterns) or self.keys(text) != text
+
+    def restore(self, text: str, names: Iterable[str]) -> str:
+        """Puts back only the variables named, so that no text can ask for another's value."""
+        for name in names:
+            if name in self._env:
+                text = text.replace(f"[secret:{name}]", self._env[name].strip())
+        return text
 
 
 def map_strings(value: Any, change: Callable[[str], str]) -> Any:

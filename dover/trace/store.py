@@ -38,6 +38,10 @@ class Store:
         """A run without its steps."""
         return journal.read(self._existing(run_id), steps=False)
 
+    def busy(self, run_id: str) -> bool:
+        """Whether the run is still going."""
+        return journal.is_being_written(self.path(run_id))
+
     def find(self, reference: str | Path, pick: str | None = None) -> Run:
         """The run that a person means: by id, an id's start, `last`, a journal or a log."""
         path, name = Path(reference), str(reference)

@@ -1,0 +1,42 @@
+"""The interface that framework adapters are written against. docs/adapters.md explains it."""
+
+from dover.engine.adapters import Adapter, Invocation
+from dover.engine.capture.action import Action, Codec, ModelCodec, to_json
+from dover.engine.capture.call import Call
+from dover.engine.capture.generators import astep_through, step_through
+from dover.engine.capture.hooks import hook
+from dover.engine.capture.scope import Scope, current, within
+from dover.engine.capture.values import Unstorable, decode, encode, register
+from dover.errors import BadInput
+from dover.trace.model import Instructions
+from dover.trace.prompt import Message, Prompt, Reply, ToolCall, ToolSpec, Usage
+from dover.trace.wire import render_prompt
+
+__all__ = [
+    "Action",
+    "Adapter",
+    "BadInput",
+    "Call",
+    "Codec",
+    "Instructions",
+    "Invocation",
+    "Message",
+    "ModelCodec",
+    "Prompt",
+    "Reply",
+    "Scope",
+    "ToolCall",
+    "ToolSpec",
+    "Unstorable",
+    "Usage",
+    "astep_through",
+    "current",
+    "decode",
+    "encode",
+    "hook",
+    "register",
+    "render_prompt",
+    "step_through",
+    "to_json",
+    "within",
+]

@@ -1,0 +1,24 @@
+"""Asking before tools that have no policy may run."""
+
+import sys
+from collections.abc import Callable
+
+import typer
+
+from dover.cli.output import say
+
+
+def asker(yes: bool) -> bool | Callable[[list[str]], bool]:
+    return True if yes else _ask
+
+
+def _ask(tools: list[str]) -> bool:
+    if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+        return False
+    say("After a fork these tools really run, perhaps dozens of times. They have no policy:")
+    for name in tools:
+        say(f"  {name}")
+    try:
+        return typer.confirm("Let them run?", err=True)
+    except typer.Abort:
+        return False

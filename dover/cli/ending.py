@@ -1,0 +1,41 @@
+"""How `record` and `replay` end: what they print, and their exit code."""
+
+from typing import NoReturn
+
+import typer
+
+from dover.cli.output import console, print_json, say
+from dover.engine.direct import summarise_repeats
+from dover.trace.model import Run
+from dover.trace.summary import summarise
+
+
+def finish(runs: list[Run], *, as_json: bool, tally: bool = False) -> NoReturn:
+    if as_json:
+        print_json(summarise_repeats(runs) if tally else summarise(runs[-1]))
+        for error in dict.fromkeys(run.error for run in runs if run.problem):
+            say(f"error: {error}")
+    else:
+        from dover.cli.steps import print_run
+
+        print_run(runs[-1])
+        if tally:
+            _print_tally(runs)
+    statuses = {run.status for run in runs}
+    raise typer.Exit(1 if "failed" in statuses else 3 if "error" in statuses else 0)
+
+
+def _print_tally(runs: list[Run]) -> None:
+    from dover.cli.steps import line, print_table
+    from dover.rates import interval
+    from dover.text import count
+
+    out, tally = console(), summarise_repeats(runs)
+    line(out)
+    rows = [[run.id, run.status, run.error or run.output] for run in runs]
+    print_table(out, ["replay", "status", "output"], rows, [""] * len(rows))
+    low, high = interval(tally["passed"], tally["total"])
+    words = f"{tally['passed']} of {tally['total']} passed (95% interval {low:.0%} to {high:.0%})"
+    if uncounted := len(runs) - tally["total"]:
+        words += f"; {count(uncounted, 'replay')} could not tell"
+    line(out, words, "bold")

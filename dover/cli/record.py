@@ -1,0 +1,47 @@
+"""`dover record`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dover.cli.options import Json, Live, SaveReplies
+
+
+def command(
+    target: Annotated[
+        list[str],
+        typer.Argument(metavar="SCENARIO | -- COMMAND...", help="A scenario file, or a command."),
+    ],
+    case: Annotated[
+        str | None, typer.Option("--case", metavar="NAME", help="Which task. Default: the first.")
+    ] = None,
+    live: Live = False,
+    save_replies: SaveReplies = None,
+    as_json: Json = False,
+) -> None:
+    """Run an app once, and record every step."""
+    from dover.engine.process.launcher import warm_up
+
+    warm_up()
+
+    from dover.cli.ending import finish
+    from dover.engine import Runner
+    from dover.engine.direct import choose_case, meter_for
+    from dover.scenario import Scenario, load
+
+    scenario = load(target[0]) if _is_scenario(target) else Scenario.for_command(target, ".")
+    meter = meter_for(scenario, 1)
+    with Runner(
+        scenario, meter=meter, live=live, save_replies=save_replies, attached=True
+    ) as runner:
+        finish([runner.record(choose_case(scenario, case))], as_json=as_json)
+
+
+def _is_scenario(target: list[str]) -> bool:
+    import shutil
+
+    path = Path(target[0])
+    if len(target) > 1:
+        return False
+    return path.suffix in (".yaml", ".yml", ".json") or (path.exists() and not shutil.which(path))

@@ -1,0 +1,1 @@
+"""Recording what an app does, from inside its process."""

@@ -1,0 +1,50 @@
+"""No tool runs after a fork unless it has a policy, or a person has agreed."""
+
+import threading
+from collections.abc import Callable
+
+from dover.errors import BadInput
+from dover.scenario import Scenario
+from dover.trace.model import Run
+
+Consent = bool | Callable[[list[str]], bool]
+
+
+def unconsented(scenario: Scenario, run: Run) -> list[str]:
+    """The tools that a fork of `run` might call, used or only on offer, that have no policy."""
+    names: dict[str, None] = {}
+    harmless = set(run.state.get("harmless", []))
+    seen = set()
+    for step in run.steps:
+        if step.kind == "tool" and step.effect and step.name:
+            names[step.name] = None
+            if step.effect.harmless or step.effect.transparent:
+                harmless.add(step.name)
+        elif step.kind == "model" and step.agent not in seen:
+            seen.add(step.agent)
+            if prompt := run.prompt(step.index):
+                names |= dict.fromkeys(tool.name for tool in prompt.tools)
+    return [name for name in names if name not in harmless and scenario.policy(name) is None]
+
+
+class Permission:
+    """Asks once, before the first fork that could run such a tool."""
+
+    def __init__(self, scenario: Scenario, consent: Consent) -> None:
+        self.given = consent is True
+        self._scenario, self._consent = scenario, consent
+        self._lock = threading.Lock()
+
+    def require(self, run: Run) -> None:
+        with self._lock:
+            if self.given or not (tools := unconsented(self._scenario, run)):
+                return
+            self.given = callable(self._consent) and self._consent(tools)
+            if not self.given:
+                self._consent = False
+                raise BadInput(
+                    f"A fork could run these tools, which have no policy: {', '.join(tools)}.",
+                    "Give each one under `tools` in the scenario: `stub` if it pays, sends or "
+                    "deletes, `rerun` if it holds state, else `live`. Or pass --yes, or write "
+                    '`tools: {"*": live}`, to let them all run.',
+                )

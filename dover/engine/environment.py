@@ -1,0 +1,36 @@
+"""The environment variables that a run gets."""
+
+import os
+
+from dover.files import read_text
+from dover.scenario import Scenario
+
+# SDKs refuse to start without a key, even when the journal will answer every call.
+_KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "AZURE_OPENAI_API_KEY")
+_NO_KEY = "dover-needs-no-key-here"
+_NO_TRACING = {
+    "LANGSMITH_TRACING": "false",
+    "LANGSMITH_TRACING_V2": "false",
+    "LANGCHAIN_TRACING": "",
+    "LANGCHAIN_TRACING_V2": "false",
+    "OPENAI_AGENTS_DISABLE_TRACING": "1",
+    "OTEL_SDK_DISABLED": "true",
+}
+
+
+def environment(scenario: Scenario, *, replay: bool, offline: bool) -> dict[str, str]:
+    """`offline` says that no model will be called."""
+    env = {"PYTHONHASHSEED": "0"}
+    if offline:
+        env |= dict.fromkeys(_KEYS, _NO_KEY)
+    if scenario.env_file:
+        from io import StringIO
+
+        from dotenv import dotenv_values
+
+        empty = scenario.env_file.is_file() and scenario.env_file.stat().st_size == 0
+        text = "" if empty else read_text(scenario.env_file, "env file")
+        env |= {name: value or "" for name, value in dotenv_values(stream=StringIO(text)).items()}
+    env |= os.environ
+    env.pop("DOVER_SOCKET", None)
+    return env | _NO_TRACING if replay else env

@@ -1,0 +1,47 @@
+"""What a worker process is asked to do, and what it answers."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from dover.scenario import Case, Scenario
+from dover.trace.model import CheckResult, Problem, Run
+from dover.trace.shape import Shape
+
+
+class Job(Shape):
+    scenario: Scenario
+    case: Case
+    run: Run
+    """The new run's header."""
+    journal: Path
+    recording: Run | None = None
+    consented: bool = False
+    """Tools with no policy may run after the fork."""
+    tolerant: bool = False
+    """The app has not changed since the recording, so whatever differs is drift."""
+    env: dict[str, str] = Field(default_factory=dict)
+    path: list[str] = Field(default_factory=list)
+
+    @property
+    def tasks(self) -> list[Any]:
+        source = self.run
+        return source.turns or ([] if source.task is None else [source.task])
+
+
+class Ending(Shape):
+    """How a run ended. It goes over a socket, so it is not masked yet."""
+
+    output: str = ""
+    exit_code: int | None = None
+    error: str | None = None
+    traceback: str | None = None
+    problem: Problem | None = None
+    stopped: bool = False
+    diverged_at: int | None = None
+    outage: str | None = None
+    """How the app's model failed it, which matters unless the run passed anyway."""
+    checks: list[CheckResult] = Field(default_factory=list)
+    bad_input: tuple[str, str] | None = None
+    seconds: float = 0.0

@@ -1,0 +1,1 @@
+"""Giving each run a fresh process, and leaving none behind."""

@@ -1,0 +1,1 @@
+"""Answering an app's calls from a recording, up to a fork."""

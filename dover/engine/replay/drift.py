@@ -1,0 +1,84 @@
+"""Telling a request that merely drifted (a date, an id) from one that changed."""
+
+import difflib
+import json
+import re
+from typing import Any
+
+from dover.trace import wire
+from dover.trace.redact import map_strings
+
+_MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*\.?"
+_WEEKDAY = r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? +)?"
+_VOLATILE = re.compile(
+    "|".join(
+        [
+            r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}",
+            r"\b(?:call|toolu|msg|resp|fc|chatcmpl)[-_][A-Za-z0-9]{8,}",
+            r"(?<![0-9A-Za-z])(?=[0-9]*[a-f])(?=[a-f]*[0-9])[0-9a-f]{8,}\b",
+            rf"{_WEEKDAY}\d{{4}}[-/]\d\d[-/]\d\d(?:T|\b)",
+            rf"{_WEEKDAY}\b\d\d?[/.]\d\d?[/.]\d{{4}}\b",
+            rf"{_WEEKDAY}\b{_MONTH} +\d\d?(?:st|nd|rd|th)?(?:,? \d{{4}})?\b",
+            rf"{_WEEKDAY}\b\d\d?(?:st|nd|rd|th)? {_MONTH},? \d{{4}}\b",
+            r"(?<![\d:])\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AP]M)?(?:Z|[+-]\d\d:?\d\d)?",
+            r"\b(?:1[6-9]|2[0-4])\d{8}(?:\d{3}){0,3}(?:\.\d+)?\b",  # Unix time
+            r"datetime\.datetime\([\d, ]+",
+            r"\b0x[0-9a-f]{8,}\b|\btmp\w{8}\b",
+        ]
+    )
+)
+# How a reply is delivered is no part of what was asked.
+_DELIVERY = ("stream", "stream_options")
+_DIFF_LINES = 40
+_DIFF_WIDTH = 240
+
+
+def canonical(request: str) -> str:
+    return json.dumps(_parsed(request), sort_keys=True)
+
+
+def steady(request: str) -> str:
+    """The request without the parts that differ from run to run."""
+    blanked = map_strings(_parsed(request), lambda text: _VOLATILE.sub("*", text))
+    return _VOLATILE.sub("*", json.dumps(blanked, sort_keys=True))
+
+
+def diff(recorded: str, now: str, wire_name: str | None = None) -> str:
+    before, after = _lines(recorded, wire_name), _lines(now, wire_name)
+    if before == after:
+        before, after = _lines(recorded, None), _lines(now, None)
+    changes = list(difflib.unified_diff(before, after, "recorded", "now", lineterm="", n=1))
+    lines = [line for line in changes if not line.startswith("@@")]
+    if len(lines) > _DIFF_LINES:
+        lines[_DIFF_LINES:] = [f"… {len(lines) - _DIFF_LINES} more lines"]
+    return "\n".join(lines)
+
+
+def _parsed(request: str) -> Any:
+    try:
+        value = json.loads(request)
+    except (ValueError, RecursionError):
+        return request
+    if isinstance(value, dict) and ("messages" in value or "input" in value):
+        return {key: item for key, item in value.items() if key not in _DELIVERY}
+    return value
+
+
+def _lines(request: str, wire_name: str | None) -> list[str]:
+    if wire_name:
+        prompt = wire.parse_prompt(wire_name, request)
+        parts = [f"model: {prompt.model}"]
+        parts += [f"tool {tool.name}: {tool.description}" for tool in prompt.tools]
+        for message in prompt.messages:
+            parts += [f"{message.role}: {message.text}", *map(str, message.tool_calls)]
+        text = "\n".join(parts)
+    elif isinstance(value := _parsed(request), str):
+        text = value
+    else:
+        text = json.dumps(value, indent=1, sort_keys=True, ensure_ascii=False)
+    # Long lines are broken at sentences, so that a change in one is not lost from sight.
+    return [
+        piece
+        for line in text.splitlines()
+        for piece in (re.split(r"(?<=[.!?]) ", line) if len(line) > _DIFF_WIDTH else [line])
+    ]

@@ -1,0 +1,227 @@
+"""Recording and replaying a scenario's app, each time in a process of its own."""
+
+import math
+import sys
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from dover import checks
+from dover.budget import Meter
+from dover.engine import edits, replies
+from dover.engine.attendant import Attendant
+from dover.engine.consent import Consent, Permission
+from dover.engine.environment import environment
+from dover.engine.job import Ending, Job
+from dover.engine.process import imports
+from dover.engine.process.launcher import Worker
+from dover.errors import BadInput, CouldNotTell
+from dover.scenario import Case, Scenario
+from dover.trace import journal
+from dover.trace.model import Fork, Instructions, Note, Run
+from dover.trace.redact import Redactor
+from dover.trace.store import Store, new_id
+
+if TYPE_CHECKING:
+    from dover.llm import Llm
+
+_OUTAGE_FIX = "Check the endpoint, its key and the model's name, then try again."
+
+
+class Runner:
+    """Threads may share one. Its methods block, and return the run, checked and stored."""
+
+    def __init__(
+        self,
+        scenario: Scenario,
+        store: Store | None = None,
+        jobs: int = 1,
+        meter: Meter | None = None,
+        consent: Consent = False,
+        live: bool = False,
+        save_replies: Path | None = None,
+        attached: bool = False,
+    ) -> None:
+        """`attached` lets the app print to standard error, and read standard input."""
+        self.scenario, self.store, self.meter = scenario, store or Store(), meter
+        self.jobs = 1 if scenario.reset else jobs
+        self.permission = Permission(scenario, consent)
+        self._replies = None if live or save_replies else scenario.replies
+        self._save_to, self._attached = save_replies, attached
+        if save_replies and save_replies.exists() and save_replies.stat().st_size:
+            replies.read(save_replies)  # Never add to a file of some other kind.
+        self._imports = [] if scenario.command else imports.guess(scenario.files())
+        self._slots = threading.Semaphore(self.jobs)
+        self._running: set[Attendant] = set()
+        self._cancelled = False
+        self._own: set[str] = set()
+        self._lock = threading.RLock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.cancel()
+
+    def cancel(self) -> None:
+        """Kills the runs that are going, and refuses further ones."""
+        with self._lock:
+            self._cancelled = True
+            for attendant in self._running:
+                attendant.cancel()
+
+    def record(self, case: Case, amendments: Sequence[Instructions] = ()) -> Run:
+        header = self._header(case=case.name, task=case.task, turns=case.turns)
+        header.amendments = list(amendments)
+        return self._run(header, case, None)
+
+    def prepare(self, run: Run, fork: Fork | None) -> None:
+        """Refuses a fork that does not fit, and asks for consent. `replay` does so too."""
+        edits.validate(run, fork)
+        if fork:
+            self.permission.require(run)
+
+    def replay(self, run: Run, fork: Fork | None = None) -> Run:
+        self.prepare(run, fork)
+        case = self.scenario.case_for(run)
+        header = self._header(case=case.name, task=run.task, turns=run.turns)
+        header.parent, header.fork, header.amendments = run.id, fork, list(run.amendments)
+        if fork is None:
+            header.recorded_replies = run.recorded_replies
+        elif fork.instructions:
+            header.amendments.append(fork.instructions.model_copy(update={"step": fork.step}))
+        return self._run(header, case, run)
+
+    def _header(self, **fields: Any) -> Run:
+        scenario = self.scenario
+        return Run(
+            id=new_id(),
+            created=datetime.now(UTC),
+            scenario=str(scenario.path) if scenario.path else None,
+            command=scenario.command,
+            folder=None if scenario.path else str(scenario.folder),
+            recorded_replies=self._replies is not None,
+            **fields,
+        )
+
+    def _run(self, header: Run, case: Case, recording: Run | None) -> Run:
+        unedited = recording is not None and header.fork is None
+        env = environment(
+            self.scenario, replay=recording is not None, offline=unedited or bool(self._replies)
+        )
+        job = Job(
+            scenario=self.scenario.model_copy(update={"cases": []}),
+            case=case,
+            run=header,
+            journal=self.store.path(header.id),
+            recording=recording,
+            consented=self.permission.given,
+            tolerant=header.parent in self._own,
+            env=env,
+            path=[str(Path(entry).absolute()) for entry in sys.path],
+        )
+        redactor = Redactor(self.scenario.redact, env)
+        with self._lock:
+            book = None if unedited else self._book
+        with self._slots:
+            if self._cancelled:
+                raise CouldNotTell("The work was cancelled.")
+            if self.meter:
+                self.meter.take_replay()
+            masked = Run.model_validate(redactor.data(journal.fields(header)))
+            writer = self.store.begin(masked)
+            try:
+                run = self._conclude(job, self._attend(job, book, redactor), redactor, writer)
+            finally:
+                writer.close()
+        if recording is None or job.tolerant or run.status != "error":
+            self._own.add(run.id)
+        if self._save_to:
+            replies.save(self._save_to, run)
+        return run
+
+    def _attend(self, job: Job, book: replies.Book | None, redactor: Redactor) -> Ending:
+        worker = Worker(self._imports, attached=self._attached and job.run.fork is None)
+        attendant = Attendant(job, worker, self.meter, book, self._timeout(job))
+        with self._lock:
+            self._running.add(attendant)
+            if self._cancelled:
+                attendant.cancel()
+        try:
+            ending = attendant.attend()
+        finally:
+            with self._lock:
+                self._running.remove(attendant)
+        self._imports = attendant.imports
+        for secret in attendant.secrets:
+            redactor.add(secret)
+        if captured := attendant.captured:
+            ending.outage = captured.outage
+        return ending
+
+    def _conclude(
+        self, job: Job, ending: Ending, redactor: Redactor, writer: journal.Writer
+    ) -> Run:
+        if ending.bad_input and not ending.outage:
+            self.store.remove(job.run.id)
+            raise BadInput(*map(redactor, ending.bad_input))
+        run = journal.read(job.journal)
+        for name, value in ending:
+            if name in Run.model_fields:
+                setattr(run, name, value)
+        self._notice_silence(job, run, writer)
+        if run.problem or run.error:
+            run.status = "error" if run.problem else "failed"
+        else:
+            run.checks = checks.evaluate(
+                job.case.expect, run, llm=lambda: self._judge, in_app=ending.checks
+            )
+            run.status = checks.status_of(run.checks)
+        if ending.outage and run.status != "passed":
+            run.status, run.problem = "error", "outage"
+            run.error, run.traceback = f"{ending.outage} {_OUTAGE_FIX}", None
+        end = redactor.data(journal.ending(run))
+        with suppress(OSError):  # On a full disk, the journal stays as one that was interrupted.
+            writer.append("end", end)
+        masked = Run(id=run.id, **end)
+        return run.model_copy(update={name: getattr(masked, name) for name in end})
+
+    def _notice_silence(self, job: Job, run: Run, writer: journal.Writer) -> None:
+        """A command may end without ever meeting a hook, and then nothing in it can report."""
+        if run.steps or run.problem or not job.scenario.command:
+            return
+        if job.recording and job.recording.steps:
+            run.problem, run.diverged_at = "diverged", 0
+            run.error = "The command ended without making the recording's first call."
+            return
+        note = Note(
+            kind="uncaptured",
+            text="No call was captured. dover sees Python processes that call a model through "
+            "httpx, as the openai and anthropic SDKs do, or through a supported framework.",
+        )
+        run.notes.append(note)
+        writer.append("note", journal.fields(note))
+
+    def _timeout(self, job: Job) -> float:
+        scenario, recording = self.scenario, job.recording
+        if "timeout" in scenario.model_fields_set:
+            return scenario.timeout
+        if recording is None:
+            return scenario.timeout if scenario.path else math.inf
+        # One fork that hangs must not use up the whole budget.
+        share = self.meter.budget.seconds / 4 if self.meter else math.inf
+        return max(min(scenario.timeout, share), 0 if recording.stopped else 3 * recording.seconds)
+
+    @cached_property
+    def _book(self) -> replies.Book | None:
+        return replies.Book(self._replies) if self._replies else None
+
+    @cached_property
+    def _judge(self) -> "Llm | None":
+        from dover.llm import Llm
+
+        return Llm.from_scenario(self.scenario, home=self.store.home)

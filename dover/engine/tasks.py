@@ -1,0 +1,41 @@
+"""Tasks as steps, and the plain function as an app."""
+
+import json
+from typing import Any
+
+from dover.engine.adapters import Adapter, Invocation
+from dover.engine.capture.action import Codec
+from dover.errors import BadInput, suggest
+
+
+class TaskCodec(Codec):
+    def edit(self, original: Any, text: str) -> Any:
+        return json.loads(text) if isinstance(original, dict | list) else text
+
+
+class Function(Adapter):
+    """A function of the task that returns the answer."""
+
+    methods = ("__call__",)
+
+    def run(self, app: Any, invocation: Invocation) -> Any:
+        extra = invocation.config.get("function", {})
+        if invocation.task is None and "kwargs" in extra:
+            return app(**extra["kwargs"])
+        return app(invocation.task, *extra.get("args", []), **extra.get("kwargs", {}))
+
+    def output(self, result: Any, key: str | None) -> str:
+        if key is not None:
+            fields = result if isinstance(result, dict) else getattr(result, "__dict__", {})
+            if key not in fields:
+                raise BadInput(f"The app's result has no {key!r}.", suggest(key, map(str, fields)))
+            result = fields[key]
+        return "" if result is None else Codec().text(result)
+
+    def invocation(self, app: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Invocation:
+        if not args and len(kwargs) == 1:
+            return Invocation(*kwargs.values())
+        extra = {"function": {"args": list(args[1:]), "kwargs": kwargs}}
+        return Invocation(
+            args[0] if args else None, extra if args[1:] or kwargs or not args else {}
+        )
