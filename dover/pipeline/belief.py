@@ -6,7 +6,7 @@ the step runs again passes more often than one in which it is served, which allo
 and a passing replay tends to part from the failure in substance at that very step.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import product
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from dover.proposers.proposal import Standing
 from dover.proposers.splice import Difference
-from dover.trace.model import Fork, Run
+from dover.trace.model import Fork
 from dover.verdicts import Counts
 
 Grid = NDArray[np.float64]
@@ -56,9 +56,9 @@ class Edit(NamedTuple):
 
 
 class Belief:
-    def __init__(self, run: Run, suspicion: dict[int, float]) -> None:
+    def __init__(self, suspicion: dict[int, float], served: Callable[[Fork], set[int]]) -> None:
         self.steps = np.array(sorted(suspicion))
-        self._began = np.array([(e.began if (e := run.steps[n].effect) else n) for n in self.steps])
+        self._served = served
         shares = np.array([suspicion[n] for n in self.steps]) + 1e-9
         prior = 0.5 * shares / shares.sum() + 0.5 / len(shares)
         self._log = np.log(prior)[:, None] + np.log(_WEIGHT)
@@ -134,11 +134,8 @@ class Belief:
         )
 
     def _rerun(self, fork: Fork | None) -> NDArray[np.bool_]:
-        """Which steps run again. A branch that began before the fork's step ended does not."""
-        if fork is None:
-            return np.ones(len(self.steps), dtype=bool)
-        rerun: NDArray[np.bool_] = (self._began > fork.step) | (self.steps == fork.step) & fork.live
-        return rerun
+        served = self._served(fork) if fork else set()
+        return np.array([step not in served for step in self.steps.tolist()])
 
 
 def _turning_point(kinds: list[str], rerun: NDArray[np.bool_]) -> Grid:

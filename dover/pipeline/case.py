@@ -1,11 +1,11 @@
 """The investigation of one failed task."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from dover import checks, debugger, locators
 from dover.errors import OverBudget
-from dover.findings import CaseFindings, Experiment, RootCause, Trial
+from dover.findings import CaseFindings, Experiment, LastingFix, RootCause, Trial
 from dover.llm import Llm
 from dover.locators.ranker import Ranker
 from dover.pipeline import cause
@@ -16,9 +16,10 @@ from dover.pipeline.lasting import FixFinder
 from dover.pipeline.search import Search
 from dover.pipeline.shrink import shrink
 from dover.pipeline.site import Site
+from dover.proposers import Proposal
 from dover.proposers.model import ModelProposer
 from dover.scenario import Case, Intervention, Scenario
-from dover.trace.model import Run
+from dover.trace.model import Fork, Run
 from dover.verdicts import ALPHA, Allowance
 
 _FOR_LASTING_FIX = 14
@@ -66,7 +67,7 @@ class CaseInvestigator:
             try:
                 trials = debugger.segment(self.llm, run)
                 found.trials = [Trial(start=t.start, end=t.end, summary=t.summary) for t in trials]
-                search.run()
+                search.run(self._leads(run))
             except OverBudget as error:
                 found.notes.append(f"{error.cause} {error.fix}".strip())
             finally:
@@ -82,6 +83,20 @@ class CaseInvestigator:
         # No judge here: the debugger's hypotheses come with edits, and are tested anyway.
         return locators.rank(run, ranker=self.ranker).suspects
 
+    def _leads(self, run: Run) -> Iterator[Proposal]:
+        """The debugger's lasting fixes of other tasks, where they were seen to fix this one."""
+        for case, fix in self._inherited():
+            step = next(
+                (s for s in run.steps if fix.change.is_for(s.agent) and s.kind == "model"), None
+            )
+            if step and fix.proposer != "user":
+                fork = Fork(step=step.index, instructions=fix.change)
+                yield Proposal(fix.proposer, fork, f"The lasting fix of {case.name}.")
+
+    def _inherited(self) -> list[tuple[CaseFindings, LastingFix]]:
+        fixes = [(case, fix) for case in self.earlier if (fix := case.lasting_fix)]
+        return [(case, fix) for case, fix in fixes if self.case.name in fix.fixes]
+
     def _explain(self, site: Site, best: Candidate, allowance: Allowance) -> Candidate | None:
         """Tells bad luck from a systematic fault, and returns the shrunk edit."""
         may_last = self.llm or best.proposal.fork.instructions
@@ -94,8 +109,8 @@ class CaseInvestigator:
 
     def _make_it_last(self, sites: Sequence[Site], repair: Candidate, allowance: Allowance) -> None:
         found = self.findings
-        for case in self.earlier:
-            if (fix := case.lasting_fix) and self.case.name in fix.fixes and not fix.breaks:
+        for case, fix in self._inherited():
+            if not fix.breaks:
                 found.notes.append(f"The lasting fix of {case.name} fixes this task too.")
                 return
         validated = [c for site in sites for c in site.candidates if c.test.validated]

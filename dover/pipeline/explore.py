@@ -13,7 +13,7 @@ from dover.pipeline.belief import Belief, Edit
 from dover.pipeline.candidate import Candidate
 from dover.pipeline.site import Site
 from dover.proposers import Failure
-from dover.proposers.splice import splice
+from dover.proposers.splice import Contrast, agreed, splice
 from dover.trace.model import Fork, Run
 from dover.verdicts import Allowance, Counts
 
@@ -21,6 +21,8 @@ _SURE = 0.7
 """The chance of being at the fault at which an edit's confirmation begins."""
 _STILL_SURE = 0.3
 _WORTH_A_LOOK = 0.08
+_SECOND_OPINION = 0.07
+"""The least chance of another passing run at which it is looked for before any splice."""
 _LEAST_GAIN = 0.03
 """In bits. A replay that would tell less is not run."""
 _CONFIRMATION = 16
@@ -36,6 +38,7 @@ class Explorer:
     def __init__(self, site: Site, allowance: Allowance, doing: Callable[[str], None]) -> None:
         self._site, self._lab, self._allowance, self._doing = site, site.lab, allowance, doing
         self._donors: dict[str, tuple[Fork | None, Run]] = {}
+        self._contrasts: list[Contrast] = []
 
     def move(self, before: int, give_up: float, round_: int) -> bool:
         """Makes one move towards a fault before that step, or says that none is worth making.
@@ -52,6 +55,8 @@ class Explorer:
             for candidate, edit in edits.items()
             if _spliced(candidate) and candidate.step.index < before and candidate.test.is_open()
         }
+        if self._in_doubt() and self._hunt(belief, before, _SECOND_OPINION):
+            return True
         if self._settle_final_answer(belief, before):
             return True
         best = max(hits, key=lambda c: hits[c] + 0.4 * c.test.confirming, default=None)
@@ -68,29 +73,47 @@ class Explorer:
         return self._hunt(belief, before, give_up)
 
     def _collect(self, round_: int) -> None:
-        """Turns each new passing run into edits."""
+        """Turns the passing runs into edits, anew whenever more is known of their differences."""
         site = self._site
         found: list[tuple[Fork | None, Run]] = [(None, run) for run in site.known_passing]
-        found += [(f, run) for f, runs in site.unedited() for run in runs if run.status == "passed"]
+        found += [(fork, run) for fork, runs in site.unedited() for run in runs]
         for fork, run in found:
-            if run.id not in self._donors and len(self._donors) < _MOST_DONORS:
-                self._donors[run.id] = fork, run
-                for proposal in splice(Failure(site.run, site.steps, site.sample, [run])):
-                    site.admit(proposal, round_)
+            if run.status == "passed" and len(self._donors) < _MOST_DONORS:
+                self._donors.setdefault(run.id, (fork, run))
+        contrasts = agreed(
+            [site.contrast(run) for _, run in self._donors.values()],
+            [site.contrast(run) for _, run in found if self._donors and run.status == "failed"],
+        )
+        if contrasts == self._contrasts:
+            return
+        self._contrasts = contrasts
+        site.candidates = [c for c in site.candidates if c.tried or not _spliced(c)]
+        failure = Failure(site.run, site.steps, site.sample)
+        for proposal in splice(failure, dict(zip(self._donors, contrasts, strict=True))):
+            site.admit(proposal, round_)
+
+    def _in_doubt(self) -> bool:
+        """One passing run may be luck, and two that disagree cannot show which of them is."""
+        own = [self._site.contrast(run) for fork, run in self._donors.values() if fork]
+        if len(own) != len(self._donors) or len(own) not in (1, 2):
+            return False
+        return len(own) == 1 or _turn_of(own[0]) != _turn_of(self._contrasts[0])
 
     def _believe(self) -> tuple[Belief, dict[Candidate, Edit]]:
         site = self._site
-        belief = Belief(site.run, site.suspicion)
+        belief = Belief(site.suspicion, site.served)
         last = len(site.run.steps) - 1
         for fork, runs in site.unedited():
             if fork.live or fork.step < last:  # A control of the last step can only repeat it.
                 belief.see(fork, Counts(Tally.of(runs).passed, len(runs)))
-        for origin, run in list(self._donors.values())[:_MOST_CONTRASTS]:
-            belief.see_contrast(origin, site.contrast(run))
+        for (origin, _), contrast in zip(
+            self._donors.values(), self._contrasts[:_MOST_CONTRASTS], strict=False
+        ):
+            belief.see_contrast(origin, contrast)
         edits = {}
         earlier: Counter[int] = Counter()
         waiting = set()
-        for candidate in sorted(site.candidates, key=_turn):
+        for candidate in sorted(site.candidates, key=_precedence):
             step, test = candidate.step.index, candidate.test
             if candidate.proposal.fork.text is None or candidate.symptom:
                 continue
@@ -172,6 +195,10 @@ def _spliced(candidate: Candidate) -> bool:
     return candidate.proposal.standing in ("borrowed", "reworded")
 
 
-def _turn(candidate: Candidate) -> tuple[bool, bool]:
+def _precedence(candidate: Candidate) -> tuple[bool, bool]:
     """The order in which the edits of one step are taken up."""
     return not candidate.tried, candidate.proposal.standing == "reworded"
+
+
+def _turn_of(contrast: Contrast) -> int | None:
+    return next((n for n, change in enumerate(contrast) if change.kind == "substance"), None)

@@ -71,7 +71,7 @@ def reproduce(lab: Lab, run: Run, findings: CaseFindings) -> Run | None:
     if replay.status == "passed":
         findings.outcome = "passed"
         return None
-    failed = [f"{c.check}. {c.message}".strip() for c in replay.checks if c.passed is False]
+    failed = [c.message or c.check for c in replay.checks if c.passed is False]
     findings.failure = "\n".join([replay.error] if replay.error else failed)
     caveats = [note for note in [*run.notes, *replay.notes] if note.kind != "drift"]
     findings.notes += dict.fromkeys(one_line(note.text, 300) for note in caveats)

@@ -20,7 +20,7 @@ from dover.pipeline.ledger import Ledger, open_ledger
 from dover.pipeline.options import Options, Progress
 from dover.pipeline.publish import publish
 from dover.scenario import Budget, Case, Scenario
-from dover.trace.model import Run
+from dover.trace.model import Fork, Run
 from dover.verdicts import ALPHA
 
 _KNOWN_PASSES = 2
@@ -82,7 +82,7 @@ class _Work:
             scenario=scenario.path and str(scenario.path),
             protocol=options.protocol,
             debugger=llm and llm.model,
-            recorded_replies=bool(scenario.replies) and not options.live,
+            recorded_replies=options.replies_are_recorded(scenario),
             revealed_expected=scenario.reveal_expected and llm is not None,
             budget=scenario.budget,
         )
@@ -157,6 +157,8 @@ class _Work:
 
     def _guarded(self, investigator: CaseInvestigator, run: Run) -> None:
         findings = investigator.findings
+        if run.steps:  # Consent is asked for before the debugger is paid.
+            self._runner.prepare(run, Fork(step=0))
         try:
             investigator.investigate(run)
         except CouldNotTell as error:
@@ -192,8 +194,7 @@ class _Work:
             run = self._options.store.load(run_id)
         except BadInput:
             return False
-        replay = self._runner.replay(run)
-        return replay.status == run.status and all(n.kind != "changed" for n in replay.notes)
+        return self._runner.replay(run).status == run.status
 
     def _lab(self, meter: Meter) -> Lab:
         self._meter = self._runner.meter = meter

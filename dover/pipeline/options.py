@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from dover.budget import Spend
-from dover.scenario import Budget, Case
+from dover.scenario import Budget, Case, Scenario
 from dover.trace.model import Run
 from dover.trace.store import Store
 
@@ -30,6 +30,9 @@ class Options:
     report: Path | None = None
     fresh: bool = False
     """Start over even if an interrupted investigation could be resumed."""
+
+    def replies_are_recorded(self, scenario: Scenario) -> bool:
+        return bool(scenario.replies) and not (self.live or self.save_replies)
 
 
 @dataclass(frozen=True)

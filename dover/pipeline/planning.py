@@ -51,7 +51,7 @@ def plan(scenario: Scenario, options: Options) -> Plan:
     return Plan(
         tasks=tasks,
         debugger=llm and llm.model,
-        recorded_replies=bool(scenario.replies) and not options.live,
+        recorded_replies=options.replies_are_recorded(scenario),
         steps=_steps(scenario, options, len(cases), llm),
         tools=tools,
         budget=scenario.budget,

@@ -19,7 +19,7 @@ from dover.verdicts import Allowance
 ROUNDS = 4
 _MOST_SITES = 4
 # The chance of a passing replay below which none is looked for.
-_GIVE_UP_ONCE_EXPLAINED, _GIVE_UP_FOR_NOW, _GIVE_UP = 0.08, 0.06, 0.015
+_GIVE_UP_ONCE_EXPLAINED, _GIVE_UP_FOR_NOW, _GIVE_UP = 0.05, 0.06, 0.008
 
 
 class Search:
@@ -39,15 +39,18 @@ class Search:
         self._lab, self._allowance, self._grader = site.lab, allowance, grader
         self._rank, self._model, self._interventions = rank, model, interventions
         self._doing = doing
+        self._asked: dict[Site, int] = {}
         self._explorers: dict[Site, Explorer] = {}
 
     @property
     def found(self) -> tuple[Site, Candidate] | None:
         return cause.decisive(self.sites)
 
-    def run(self) -> None:
+    def run(self, leads: Iterable[Proposal] = ()) -> None:
+        """`leads` are edits that are known to have helped elsewhere."""
         first = self.sites[0]
         self._test_users(first, [user.propose(wish, first.run) for wish in self._interventions])
+        self._settle(self._admit(first, leads))
         self._propose(first, mend.recompute, mend.retry, self._model)
         if first.known_passing:
             self._explore(first, _GIVE_UP_FOR_NOW)
@@ -78,6 +81,9 @@ class Search:
         if not steps:
             return
         attempts = [_attempt(c) for c in site.candidates if c.tried and not c.test.validated]
+        if self._asked.get(site) == len(attempts):
+            return  # Nothing was learnt since, so the answers would be the same.
+        self._asked[site] = len(attempts)
         failure = Failure(site.run, steps, site.sample, attempts=attempts)
         self._doing(f"proposing edits, round {self.round}")
         proposals = (p for proposer in proposers if proposer for p in proposer(failure))

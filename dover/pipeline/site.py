@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 from dover import engine
+from dover.engine.replay.tape import kept_by
 from dover.errors import BadInput
 from dover.locators import Suspect
 from dover.pipeline.candidate import Candidate, Test
 from dover.pipeline.lab import Lab
 from dover.proposers import Proposal
-from dover.proposers.splice import Difference, contrast
+from dover.proposers.splice import Contrast, contrast
 from dover.trace.model import Fork, Run, Step
 
 
@@ -32,7 +33,8 @@ class Site:
             for suspect in suspects
             if suspect.step >= first and run.steps[suspect.step].effect
         }
-        self._contrasts: dict[str, list[Difference]] = {}
+        self._served: dict[tuple[int, bool], set[int]] = {}
+        self._contrasts: dict[str, Contrast] = {}
 
     @property
     def steps(self) -> list[Step]:
@@ -71,18 +73,25 @@ class Site:
             if arm.fork and arm.runs and arm.fork.text is None and not arm.fork.instructions
         ]
 
-    def contrast(self, other: Run) -> list[Difference]:
+    def served(self, fork: Fork) -> set[int]:
+        """The steps that a fork does not run again: those before it, and parallel branches."""
+        key = fork.step, fork.live
+        if key not in self._served:
+            self._served[key] = kept_by(self.run, fork) - ({fork.step} if fork.live else set())
+        return self._served[key]
+
+    def contrast(self, other: Run) -> Contrast:
         if other.id not in self._contrasts:
             self._contrasts[other.id] = contrast(self.run, other)
         return self._contrasts[other.id]
 
     def fresh_samples(self, step: int) -> list[Run]:
-        """The unedited replays in which this step ran again on the inputs that it had."""
+        """The unedited replays in which this step ran again, on inputs the same in substance."""
 
         def counts(run: Run) -> bool:
             *before, own = self.contrast(run)[: step + 1]
             live = own.other is not None and own.other.source == "live"
-            return live and all(difference.kind == "same" for difference in before)
+            return live and all(difference.kind != "substance" for difference in before)
 
         return [
             run

@@ -30,8 +30,6 @@ class Failure:
     """Those that may be edited, the most suspect first."""
     sample: Callable[[int], Run | None]
     """Replays the run with this step live. It is None where that tells nothing."""
-    passing: Sequence[Run] = ()
-    """Runs of the same task that passed."""
     attempts: Sequence[Attempt] = ()
     """Edits of this run that did not repair it."""
 
