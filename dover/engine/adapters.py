@@ -33,6 +33,10 @@ class Adapter:
 
     methods: tuple[str, ...] = ()
     """The methods of an app that `dover.wrap` records."""
+    callers: tuple[str, ...] = ()
+    """Methods that call those several times, such as a batch. Each such call is a run."""
+    copiers: tuple[str, ...] = ()
+    """Methods that return a changed copy of the app, which is wrapped in its turn."""
 
     def install(self) -> None:
         """Sets the hooks. It raises if one is missing."""

@@ -1,0 +1,135 @@
+"""`dover.wrap`: an app that records each of its own calls."""
+
+import functools
+import inspect
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import wrapt
+
+from dover.engine import adapters
+from dover.engine.adapters import Adapter
+from dover.engine.capture.generators import astep_through, step_through
+from dover.engine.capture.scope import current, within
+from dover.engine.guest import Guest
+from dover.engine.tasks import Function
+from dover.errors import BadInput
+
+App = TypeVar("App")
+
+
+def wrap(app: App, *, scenario: str | Path | None = None, redact: Iterable[str] = ()) -> App:
+    """The app with its own interface, recording each call as a run.
+
+    `app` is an AutoGen team or agent, a LangGraph graph, or a function of the task. `scenario`
+    names the file that says how to build it, for replays. `redact` holds regular expressions
+    whose matches are not stored.
+    """
+    adapters.install()
+    adapter = adapters.adapter_for(app)
+    patterns = [redact] if isinstance(redact, str) else list(redact)
+    recorder = _Recorder(
+        adapter or Function(), Path(scenario).resolve() if scenario else None, patterns
+    )
+    if adapter:
+        return cast(App, _Wrapped(app, recorder))
+    if adapters.broken:
+        return app  # Its hooks have been warned of, and the app must still work.
+    if not callable(app):
+        raise BadInput(
+            f"dover cannot wrap a {type(app).__name__}.",
+            "Give it a team, an agent, a compiled graph or a function of the task.",
+        )
+    return cast(App, recorder.recorded(app, app))
+
+
+@dataclass
+class _Recorder:
+    adapter: Adapter
+    scenario: Path | None
+    redact: list[str]
+
+    def recorded(self, app: Any, method: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            if current() is not None:
+                return method(*args, **kwargs)  # It is part of a run already.
+            guest = Guest(scenario=self.scenario, redact=self.redact)
+            with guest.sparing_the_app():
+                invocation = self.adapter.invocation(app, args, kwargs)
+                guest.begin(self.adapter.plain_task(invocation.task), invocation)
+            try:
+                with within(guest.scope):
+                    result = method(*args, **kwargs)
+            except BaseException as error:
+                guest.end(error=error)
+                raise
+            if inspect.iscoroutine(result):
+                return self._awaited(guest, result)
+            if inspect.isasyncgen(result):
+                return _astreamed(guest, result)
+            if inspect.isgenerator(result):
+                return _streamed(guest, result)
+            return self._ended(guest, result)
+
+        async def acall(*args: Any, **kwargs: Any) -> Any:
+            return await call(*args, **kwargs)
+
+        return functools.wraps(method)(acall if inspect.iscoroutinefunction(method) else call)
+
+    async def _awaited(self, guest: Guest, awaitable: Awaitable[Any]) -> Any:
+        try:
+            with within(guest.scope):
+                result = await awaitable
+        except BaseException as error:
+            guest.end(error=error)
+            raise
+        return self._ended(guest, result)
+
+    def _ended(self, guest: Guest, result: Any) -> Any:
+        try:
+            output = self.adapter.output(result, None)
+        except Exception:
+            output = None  # Only a scenario can say where in this result the answer is.
+        guest.end(output)
+        return result
+
+
+class _Wrapped(wrapt.ObjectProxy):  # type: ignore[type-arg]
+    def __init__(self, app: Any, recorder: _Recorder) -> None:
+        super().__init__(app)
+        self._self_recorder = recorder
+
+    def __getattr__(self, name: str) -> Any:
+        app, recorder = self.__wrapped__, self._self_recorder
+        found = getattr(app, name)
+        if name in recorder.adapter.methods:
+            return recorder.recorded(app, found)
+        if name in recorder.adapter.callers:
+            return getattr(type(app), name).__get__(self)
+        if name in recorder.adapter.copiers:
+            return lambda *args, **kwargs: _Wrapped(found(*args, **kwargs), recorder)
+        return found
+
+
+def _streamed(guest: Guest, items: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
+    try:
+        result = yield from step_through(items, guest.scope)
+    except BaseException as error:
+        guest.end(error=error)
+        raise
+    guest.end()
+    return result
+
+
+async def _astreamed(guest: Guest, items: AsyncGenerator[Any, Any]) -> AsyncGenerator[Any, Any]:
+    stepped = astep_through(items, guest.scope)
+    try:
+        async for item in stepped:
+            yield item
+    except BaseException as error:
+        await stepped.aclose()
+        guest.end(error=error)
+        raise
+    guest.end()
