@@ -1,12 +1,16 @@
 """Runs as the page's script reads them, with whatever they share stored once."""
 
 import json
-from collections.abc import Hashable, Iterable
+import re
+from collections.abc import Hashable, Iterable, Iterator
 from itertools import groupby
 from typing import Any
 
 from dover.trace.compare import Pair, compare
+from dover.trace.delta import Delta
 from dover.trace.model import Run, Step
+
+_MESSAGE = re.compile(r'(\{"(?:role|content|type)":(?:[^{}"]++|"(?:[^"\\]++|\\.)*+")*+\})')
 
 
 class _Table:
@@ -17,6 +21,9 @@ class _Table:
 
     def __call__(self, item: Hashable) -> int:
         return self._numbers.setdefault(item, len(self._numbers))
+
+    def __len__(self) -> int:
+        return len(self._numbers)
 
     def items(self) -> list[Any]:
         return list(self._numbers)
@@ -31,14 +38,12 @@ class Pack:
 
     def __init__(self) -> None:
         self._texts, self._requests, self._steps = _Table(), _Table(), _Table()
-        # No two steps take the same time, so only a step's first occurrence keeps its own.
-        self._seconds: list[float | None] = []
         self._runs: dict[str, dict[str, Any]] = {}
 
     def add(self, run: Run, original: Run | None = None) -> None:
         """`original` is the run to set this one beside, and must be added too."""
         if run.id not in self._runs:
-            self._runs[run.id] = self._run(run)
+            self._runs[run.id] = self._run(run, is_fork=original is not None)
         if original:
             self._runs[run.id] |= {
                 "original": original.id,
@@ -50,14 +55,14 @@ class Pack:
             "texts": self._texts.items(),
             "requests": self._requests.items(),
             "steps": self._steps.items(),
-            "seconds": self._seconds,
             "runs": list(self._runs.values()),
         }
 
-    def _run(self, run: Run) -> dict[str, Any]:
-        first_new = len(self._seconds)
+    def _run(self, run: Run, *, is_fork: bool) -> dict[str, Any]:
+        # No two steps take the same time, so a fork keeps it only for steps that are new.
+        first_timed = len(self._steps) if is_fork else 0
         requests = self._prompts(run)
-        steps = [self._step(step, requests.get(step.index)) for step in run.steps]
+        steps = [self._step(run, step, requests.get(step.index)) for step in run.steps]
         sources = groupby(step.source for step in run.steps)
         return {
             "id": run.id,
@@ -66,7 +71,11 @@ class Pack:
             "output": self._text(run.output),
             "error": self._text(run.error),
             "steps": _ranges(steps),
-            "firstNew": first_new,
+            "seconds": {
+                step.index: round(step.seconds, 2)
+                for step, number in zip(run.steps, steps, strict=True)
+                if step.seconds is not None and number >= first_timed
+            },
             "sources": [(source, len(list(same))) for source, same in sources],
             "instructions": [(a, self._texts(text)) for a, text in run.system_prompts.items()],
         }
@@ -84,20 +93,30 @@ class Pack:
                 chain.append((at, delta))
                 at = delta.base
             for at, delta in reversed(chain):
-                parts = tuple(self._texts(p) if isinstance(p, str) else p for p in delta.parts)
-                numbers[at] = self._requests((numbers.get(delta.base), parts))
+                numbers[at] = self._requests((numbers.get(delta.base), (*self._parts(delta),)))
         return {index: numbers[index] for index in calls}
 
-    def _step(self, step: Step, request: int | None) -> int:
+    def _parts(self, delta: Delta) -> Iterator[int | tuple[int, int]]:
+        for part in delta.parts:
+            if isinstance(part, str):
+                # Cut at each message, so that one which several agents read is stored once.
+                yield from map(self._texts, filter(None, _MESSAGE.split(part)))
+            else:
+                yield part
+
+    def _step(self, run: Run, step: Step, request: int | None) -> int:
         arguments = step.arguments
         if arguments is not None and not isinstance(arguments, str):
             arguments = json.dumps(arguments, indent=2, ensure_ascii=False, default=str)
         texts = step.agent, step.kind, step.text, step.name, arguments, step.error, step.to
         usage = (step.usage.input, step.usage.output) if step.usage else None
-        number = self._steps((*map(self._text, texts), request, usage))
-        if number == len(self._seconds):
-            self._seconds.append(None if step.seconds is None else round(step.seconds, 3))
-        return number
+        # A journal holds each request as the app made it, and changes of instructions apart.
+        amendments = tuple(
+            (self._text(change.replace), self._texts(change.text))
+            for change in run.amendments[: step.effect.amended if step.effect else 0]
+            if change.is_for(step.agent)
+        )
+        return self._steps((*map(self._text, texts), request, usage, amendments))
 
     def _text(self, text: str | None) -> int | None:
         return None if text is None else self._texts(text)

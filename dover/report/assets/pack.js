@@ -10,15 +10,14 @@ function unpackRun(id) {
   const run = packedRuns.get(id);
   const sources = run.sources.flatMap(([source, length]) => Array(length).fill(source));
   const numbers = run.steps.flatMap(([first, length]) => counting(first, length));
-  const seen = new Set();
   const steps = numbers.map((number, index) => {
     const row = pack.steps[number];
     const [agent, kind, text, name, args, error, to] = row.slice(0, 7).map(textAt);
     const [request, usage] = row.slice(7);
-    const seconds = number >= run.firstNew && !seen.has(number) ? pack.seconds[number] : null;
-    seen.add(number);
-    const source = sources[index];
-    return { index, agent, kind, text, name, args, error, to, request, usage, seconds, source };
+    const amendments = row[9].map((change) => change.map(textAt));
+    const seconds = run.seconds[index] ?? null;
+    const said = { agent, kind, text, name, args, error, to };
+    return { ...said, index, request, amendments, usage, seconds, source: sources[index] };
   });
   const pairs = (run.pairs ?? []).flatMap(([a, b, change, length]) =>
     counting(0, length).map((n) => ({

@@ -27,7 +27,7 @@ function inputs(run, step) {
   const instructions = run.instructions.get(step.agent);
   return [
     step.args !== null && block("Arguments", step.args),
-    step.request !== null && lazy("details.more", "Prompt", () => prompt(requestText(step.request))),
+    step.request !== null && lazy("details.more", "Prompt", () => prompt(step)),
     instructions && lazy("details.more", "Instructions", () => el("pre", instructions)),
   ];
 }
@@ -43,7 +43,8 @@ function stepDetail(run, step) {
 }
 
 // Providers spell a conversation in much the same way, so one loose reading serves them all.
-function prompt(body) {
+function prompt(step) {
+  const body = requestText(step.request);
   let request;
   try {
     request = JSON.parse(body);
@@ -57,6 +58,9 @@ function prompt(body) {
   return el(
     "div.prompt",
     tools.length > 0 && el("p.facts", `Tools offered: ${tools.join(", ")}`),
+    step.amendments.map(([replaced, text]) =>
+      block(replaced ? `In this replay, in place of “${replaced}”` : "Added in this replay", text),
+    ),
     system && block("system", spoken(system)),
     messages.slice(0, 1).map(message),
     earlier.length > 0 &&

@@ -1,0 +1,71 @@
+"""Gathering what the pages show that only the server has."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import TypeVar
+
+from dover.errors import BadInput
+from dover.findings import Archive
+from dover.report import pages
+from dover.report.explorer import Explorer
+from dover.report.pack import Pack
+from dover.report.render import Page
+from dover.trace.model import Fork
+from dover.trace.store import Store
+from dover.view.jobs import Job, Jobs
+
+PAGE = 50
+_MOST_FORKS = 60
+
+T = TypeVar("T")
+
+
+def home(store: Store, jobs: Jobs, skip: int) -> Page:
+    archive = Archive(store.home)
+    recordings = (run for run in _newest(store.ids(), store.brief) if run.parent is None)
+    # One more than a page, to learn whether there are older ones.
+    runs = list(islice(recordings, skip, skip + PAGE + 1))
+    found = list(islice(_newest(archive.ids(), archive.load), skip, skip + PAGE + 1))
+    context = {
+        "home": store.home,
+        "jobs": jobs.all[::-1],
+        "investigations": found[:PAGE],
+        "runs": runs[:PAGE],
+        "older": skip + PAGE if max(len(runs), len(found)) > PAGE else None,
+    }
+    return Page("home.html", context)
+
+
+def run(store: Store, run_id: str) -> Page:
+    shown = store.load(run_id)
+    page = pages.located(shown, pages.suspects(shown))
+    forks = (fork for fork in _newest(store.ids(), store.brief) if fork.parent == run_id)
+    for fork in islice(forks, _MOST_FORKS):
+        page.context["x"].add_forks(_title(fork.fork), [fork.id], store)
+    context = {"investigation": Archive(store.home).about(run_id)}
+    return Page("run.html", page.context | context, page.pack)
+
+
+def experiment(store: Store, job: Job) -> Page:
+    # Read once: the job's thread may move on while the page is drawn.
+    state, result = job.state, job.result
+    explorer = Explorer(job.run, Pack(), experiments=[result] if result else [])
+    if result:
+        explorer.add_experiment(result, store)
+    context = {"job": job, "state": state, "experiment": result, "x": explorer}
+    return Page("experiment.html", context, explorer.pack)
+
+
+def _newest(ids: list[str], load: Callable[[str], T]) -> Iterator[T]:
+    for name in reversed(ids):
+        # One damaged or pruned file should not hide the others.
+        with suppress(BadInput, OSError):
+            yield load(name)
+
+
+def _title(fork: Fork | None) -> str:
+    if fork is None:
+        return "Unchanged"
+    how = "edited" if fork.text is not None else "run afresh" if fork.resample else "control"
+    return f"Step {fork.step}: {'new instructions' if fork.instructions else how}"

@@ -1,0 +1,33 @@
+import threading
+from contextlib import ExitStack
+
+import pytest
+
+from dover.trace.store import Store
+from dover.view.jobs import Settings
+from dover.view.server import Server
+from tests.engine import desk
+from tests.support.apps import record, write_app
+
+
+@pytest.fixture
+def serve():
+    """Starts `dover view` over the test's store, and gives its address."""
+
+    def serve(**settings):
+        view = Server(Settings(Store(), **settings))
+        thread = threading.Thread(target=view.run)
+        thread.start()
+        stack.callback(thread.join)
+        stack.callback(view.stop)
+        return view.url
+
+    with ExitStack() as stack:
+        yield serve
+
+
+@pytest.fixture
+def failed(server):
+    """A real run, whose step 1 plans to refund 400 in place of 40. Its tool has no policy."""
+    server.script = desk.model
+    return record(write_app(desk.DESK))

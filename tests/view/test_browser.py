@@ -1,0 +1,161 @@
+"""The pages in real Chromium, both as files and served. One browser does for them all."""
+
+import json
+import re
+import shutil
+
+import pytest
+
+from dover.findings import Archive
+from dover.locators import rank
+from dover.report import write_investigation, write_located, write_suite
+from dover.trace.model import Instructions
+from dover.trace.store import Store
+from tests.report import samples
+from tests.support.apps import executions
+
+playwright = pytest.importorskip("playwright.sync_api")
+expect = playwright.expect
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+QUIET = [
+    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
+    *("--disable-background-networking", "--disable-component-update"),
+]
+PATIENCE_MS = 90_000
+OPEN_ALL = """async () => {
+    for (let closed; (closed = document.querySelectorAll("details:not([open])")).length; ) {
+        await Promise.all([...closed].map((details) => new Promise((toggled) => {
+            details.addEventListener("toggle", toggled);
+            details.open = true;
+        })));
+    }
+}"""
+
+pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="There is no chromium on PATH.")
+
+
+@pytest.fixture(scope="module")
+def tab():
+    expect.set_options(timeout=PATIENCE_MS)
+    with playwright.sync_playwright() as driver:
+        tab = driver.chromium.launch(executable_path=CHROMIUM, args=QUIET).new_page()
+        tab.set_default_timeout(PATIENCE_MS)
+        tab.complaints = []
+        tab.on("pageerror", lambda error: tab.complaints.append(error))
+        tab.on("console", lambda message: tab.complaints.append(message.text))
+        yield tab
+
+
+@pytest.fixture
+def page(tab):
+    """Fails the test on a script's error, or on anything that the page's policy blocks."""
+    tab.complaints.clear()
+    tab.set_viewport_size({"width": 1100, "height": 800})
+    yield tab
+    assert tab.complaints == []
+
+
+def report(tmp_path, *cases):
+    found = samples.investigation(*cases)
+    return write_investigation(found, Store(), tmp_path / "report.html").as_uri()
+
+
+def test_from_a_failed_run_through_an_edit_to_a_passing_fork(page, serve, failed):
+    page.goto(serve(jobs=2))
+    page.get_by_role("link", name="The customer is owed forty.").click()
+    page.locator("#run-step-1 > summary").click()
+    expect(page.get_by_label("The new text")).to_have_value("Refund 400")
+    page.get_by_label("The new text").fill("Refund 40")
+    page.get_by_role("spinbutton").fill("4")
+    page.get_by_role("button", name="Replay").click()
+
+    expect(page.locator(".tools")).to_have_text("refund")
+    assert executions() == ["refund"]
+    page.get_by_role("button", name="Let them run").click()
+    expect(page.locator("h1")).to_have_text("With the edit, 4 of 4 replays passed.")
+    expect(page.locator(".lede")).to_have_text("Without it, 0 of 4 did.")
+    expect(page.locator(".eyebrow .badge")).to_have_text("validated")
+    expect(page.locator(".sides .pair").last).to_contain_text("Done: refunded 40.")
+
+    page.get_by_role("link", name="Open an edited replay").click()
+    expect(page.locator("h1")).to_have_text("The run passed.")
+
+
+def test_hostile_text_stays_text_on_every_page(page, serve, tmp_path):
+    store, hostile = Store(), samples.HOSTILE
+    cases = samples.explained(store, "a", hostile, 1), samples.unexplained(store, "b", hostile)
+    run = store.load(cases[0].run)
+    Archive(store.home).save(samples.investigation(*cases))
+    served = serve()
+    for url in [
+        report(tmp_path, *cases),
+        write_located(run, rank(run, "rules"), tmp_path / "run.html").as_uri(),
+        write_suite(samples.suite(hostile), tmp_path / "suite.html").as_uri(),
+        served,
+        served.replace("/?", f"/runs/{run.id}?"),
+    ]:
+        page.goto(url)
+        page.evaluate(OPEN_ALL)
+        assert page.evaluate("[window.owned, document.images.length, document.scripts.length]") == [
+            None,
+            0,
+            2,
+        ]
+        text = page.locator("main").text_content()
+        assert "</script><script>window.owned=1</script><img src=x" in text
+        assert not re.search("[\x1b\u202e]", text)
+
+
+def test_links_and_keys_reach_steps_forks_and_search(page, tmp_path):
+    store = Store()
+    page.goto(report(tmp_path, samples.unexplained(store, "a"), samples.explained(store, "b")))
+    page.get_by_role("link", name="b", exact=True).click()
+    case = page.locator("#case-2")
+    expect(case.locator(".sides .heads")).to_have_text("Original failedFork passed")
+    expect(case.locator(".sides .same").first).to_have_text("Steps 0 to 2 are the same")
+    expect(case.locator(".sides ins")).to_have_text(["40", "40"])
+
+    case.locator(".timeline a", has_text="refuted").click()
+    case.get_by_label("Replay 1, failed").first.click()
+    expect(case.locator(".sides .heads")).to_have_text("Original failedFork failed")
+
+    page.keyboard.press("/")
+    page.keyboard.type("WINDOW.")
+    expect(case.locator(".step:visible")).to_have_text([re.compile("^4reviewer")])
+    case.locator(".timeline .cause a").click()
+    expect(case.locator(".step[open] .facts")).to_have_text("model · 43 tokens in, 12 out · 0.25 s")
+    page.keyboard.press("ArrowUp")
+    page.keyboard.press("Enter")
+    expect(page.locator("#case-2-step-2")).to_contain_text('"id": 1182')
+
+
+def test_a_prompt_is_rebuilt_exactly_from_its_deltas(page, tmp_path):
+    said = [(f"agent{n % 3}", "model", f'🙂 Turn {n}, {{"é": "\\n"}}. ' * 4) for n in range(20)]
+    run = samples.recording(said, amendments=[Instructions(agent="agent1", text="Be brief.")])
+    for step in run.steps:
+        step.effect.amended = 1
+    path = write_located(run, rank(run, "rules"), tmp_path / "run.html")
+    page.goto(path.as_uri() + "#run-step-19")
+    page.get_by_text("Prompt", exact=True).click()
+    page.get_by_text("The whole request").click()
+    assert json.loads(page.locator(".prompt > .more > pre").text_content()) == json.loads(
+        run.request(19)
+    )
+    expect(page.locator(".prompt > .block").first).to_have_text("Added in this replayBe brief.")
+    expect(page.locator(".prompt > .block").last).to_have_text("user" + said[18][2])
+
+
+def test_it_fits_a_phone_and_has_two_themes(page, tmp_path):
+    page.set_viewport_size({"width": 360, "height": 700})
+    for url in [
+        write_suite(samples.suite("x" * 200), tmp_path / "suite.html").as_uri(),
+        report(tmp_path, samples.explained(Store(), extra="x" * 200, replays=1)),
+    ]:
+        page.goto(url)
+        page.evaluate(OPEN_ALL)
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    paper = "getComputedStyle(document.documentElement).backgroundColor"
+    light = page.evaluate(paper)
+    page.get_by_label("Switch between light and dark").click()
+    assert page.evaluate(paper) != light
