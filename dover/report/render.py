@@ -87,4 +87,6 @@ def _visible(value: Any) -> Any:
 
 
 def _when(moment: datetime | None) -> str:
-    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC" if moment else ""
+    if moment is None:
+        return ""
+    return f"{moment.astimezone(UTC):%d %b %Y, %H:%M} UTC".replace(" ", "\N{NO-BREAK SPACE}")

@@ -114,7 +114,7 @@ class Jobs:
         self._lock = threading.Lock()
 
     def start(self, run: Run, fork: Fork, repeat: int) -> Job:
-        if fork == fork.control():
+        if not fork.live and fork.text in (None, run.step(fork.step).text):
             raise BadInput("That changes nothing.", "Edit the step, or run it afresh.")
         with self._lock:
             if self.all and self.all[-1].state in ("asking", "running"):

@@ -95,7 +95,7 @@ def test_an_edit_that_cannot_run_is_refused_at_once(connect, failed):
     for fork, repeat, message in [
         ({"step": 9, "text": "x"}, 1, "has no step 9"),
         ({"step": 2, "text": 'refund({"amount": "forty"})'}, 1, "does not fit its schema"),
-        ({"step": 1}, 1, "That changes nothing"),
+        ({"step": 1, "text": "Refund 400"}, 1, "That changes nothing"),
         (EDIT, 0, "repeat"),
     ]:
         answer = start(client, failed, fork, repeat)

@@ -17,7 +17,7 @@ function facts(step) {
     step.name,
     step.to && `to ${step.to}`,
     source,
-    usage && `${count(usage[0], "token")} in, ${usage[1].toLocaleString("en")} out`,
+    usage?.some(Boolean) && `${count(usage[0], "token")} in, ${usage[1].toLocaleString("en")} out`,
     seconds !== null && !source && `${seconds.toFixed(2)}\u00a0s`,
   ].filter(Boolean).join(" · ");
 }
