@@ -184,7 +184,7 @@ class CaseFindings(Shape):
     @property
     def decisive(self) -> Experiment | None:
         """The experiment that names the root cause."""
-        return self.root_cause and self.experiment(self.root_cause.experiment)
+        return self.experiment(self.root_cause.experiment) if self.root_cause else None
 
     @property
     def repair(self) -> Experiment | None:

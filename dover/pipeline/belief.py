@@ -65,7 +65,8 @@ class Belief:
 
     def rates(self, fork: Fork | None) -> Grid:
         """The pass rate of an unedited fork."""
-        return np.where(self._rerun(fork)[:, None], _FRESH, _LOW)
+        rates: Grid = np.where(self._rerun(fork)[:, None], _FRESH, _LOW)
+        return rates
 
     def see(self, fork: Fork, counts: Counts) -> None:
         self._log += _log_chance(self.rates(fork), counts)
@@ -86,7 +87,7 @@ class Belief:
         rerun = self._rerun(fork)
         turned = _turning_point([differences[n].kind for n in self.steps], rerun)
         later = np.cumsum(turned[::-1])[::-1] - turned
-        chances = np.cumsum(rerun[::-1])[::-1] - rerun
+        chances: Grid = np.cumsum(rerun[::-1], dtype=float)[::-1] - rerun
         recovered = np.where(chances > 0, later / np.maximum(chances, 1), turned)[:, None]
         mended = np.where(rerun[:, None], _LUCK * _HIGH / _FRESH, 0)
         fit = mended * turned[:, None] + (1 - mended) * recovered
@@ -154,7 +155,9 @@ def _turning_point(kinds: list[str], rerun: NDArray[np.bool_]) -> Grid:
 
 
 def _log_chance(rates: Grid, counts: Counts) -> Grid:
-    return counts.passed * np.log(rates) + (counts.total - counts.passed) * np.log(1 - rates)
+    failed = counts.total - counts.passed
+    logs: Grid = counts.passed * np.log(rates) + failed * np.log(1 - rates)
+    return logs
 
 
 def _information(weights: Grid, passing: Grid) -> float:

@@ -58,7 +58,7 @@ class CaseInvestigator:
             allowance,
             grader,
             rank=self._rank,
-            model=self.llm and ModelProposer(self.llm, answer),
+            model=ModelProposer(self.llm, answer) if self.llm else None,
             interventions=self.interventions,
             doing=self.doing,
         )
@@ -142,7 +142,7 @@ class CaseInvestigator:
         ]
         numbers = {candidate: number for number, candidate in enumerate(shown, 1)}
         found.experiments = [
-            c.experiment(numbers[c], c.parent and numbers[c.parent]) for c in shown
+            c.experiment(numbers[c], numbers[c.parent] if c.parent else None) for c in shown
         ]
         self.ignored = [
             (c.run, c.test.counted[0][0]) for c in shown if c.carried_out and c.carried_out.rate < 1
@@ -157,7 +157,7 @@ class CaseInvestigator:
         for experiment in groundwork:
             experiment.verdict, experiment.note = "partially_validated", ""
         found.untested = [step for step in found.untested if step < chain[0].step]
-        found.outcome, found.shrunk = "explained", small and numbers[small]
+        found.outcome, found.shrunk = "explained", numbers[small] if small else None
         found.root_cause = RootCause(
             step=best.step.index,
             agent=best.step.agent,

@@ -156,10 +156,9 @@ class Search:
 
 
 def _attempt(candidate: Candidate) -> Attempt:
-    followed = candidate.carried_out
-    return Attempt(
-        candidate.proposal.fork, *candidate.test.edited.counts, followed and followed.rate > 0.5
-    )
+    passed, total = candidate.test.edited.counts
+    followed = candidate.carried_out.rate > 0.5 if candidate.carried_out else None
+    return Attempt(candidate.proposal.fork, passed, total, followed)
 
 
 def _foothold(candidate: Candidate) -> Run | None:
