@@ -4,13 +4,33 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from dover.api import Result, adebug, arecord, areplay, debug, locate, record, replay
     from dover.decorators import agent, tool
+    from dover.engine.wrapping import wrap
     from dover.errors import BadInput, CouldNotTell, DoverError
 
-__all__ = ["BadInput", "CouldNotTell", "DoverError", "agent", "tool"]
+__all__ = [
+    "BadInput",
+    "CouldNotTell",
+    "DoverError",
+    "Result",
+    "adebug",
+    "agent",
+    "arecord",
+    "areplay",
+    "debug",
+    "locate",
+    "record",
+    "replay",
+    "tool",
+    "wrap",
+]
 
+# Each name is loaded on first use, so that `import dover` costs an app nothing.
 _HOMES = {
+    "api": ["Result", "adebug", "arecord", "areplay", "debug", "locate", "record", "replay"],
     "decorators": ["agent", "tool"],
+    "engine.wrapping": ["wrap"],
     "errors": ["BadInput", "CouldNotTell", "DoverError"],
 }
 
@@ -20,3 +40,7 @@ def __getattr__(name: str) -> Any:
         if name in names:
             return getattr(import_module(f"dover.{module}"), name)
     raise AttributeError(f"module 'dover' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

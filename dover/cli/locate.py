@@ -49,14 +49,14 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Rank the steps of a run or a log by how likely each is the cause, running nothing."""
-    from dover.locators import find_method, rank
+    from dover.locators import cautions, find_method, rank
     from dover.trace.store import Store
 
     locator = find_method(method)
     llm = connect(model, base_url, context, api_key_env) if locator.uses_model else None
     run = Store().find(ref, pick)
     ranking = rank(run, method, llm=llm, answer=answer, ranker=ranker)
-    ranking.notes += [*_cautions(run), *(llm.notes if llm else [])]
+    ranking.notes += [*cautions(run), *(llm.notes if llm else [])]
     if answer and not llm:
         ranking.notes.append("--answer was not used: only a judge reads it.")
     if ranker and not locator.uses_ranker:
@@ -77,15 +77,6 @@ def command(
         say(f"report: {report}")
     if not ranking.suspects:
         raise typer.Exit(CouldNotTell.exit_code)
-
-
-def _cautions(run: "Run") -> list[str]:
-    cautions = [note.text for note in run.notes if note.kind == "import"]
-    if run.status == "passed":
-        cautions.append("This run passed, so no step need be at fault.")
-    if run.status == "error":
-        cautions.append(f"This run did not finish ({run.problem}), so no step need be at fault.")
-    return cautions
 
 
 def _print(run: "Run", ranking: "Ranking", top: int) -> None:

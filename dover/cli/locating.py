@@ -1,7 +1,6 @@
 """The options that `dover locate` and `dover bench` share."""
 
 import os
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -54,28 +53,11 @@ def connect(
     model: str | None, base_url: str | None, context: int | None, api_key_env: str | None
 ) -> "Llm | None":
     """The judge's model, if there is one. Each flag stands in for its variable."""
-    model = model or _variable("MODEL")
-    if not model and (base_url or context or api_key_env):
-        raise BadInput("No model is named.", "Add --model NAME, or set DOVER_MODEL.")
-    if not model or model == "none":
+    if not (model or os.environ.get("DOVER_MODEL", "").strip()):
+        if base_url or context or api_key_env:
+            raise BadInput("No model is named.", "Add --model NAME, or set DOVER_MODEL.")
         return None
 
     from dover.llm import Llm
-    from dover.scenario import Debugger
 
-    url = base_url or _variable("BASE_URL")
-    if url and not re.fullmatch(r"https?://[^\s/]+\S*", url):
-        source = "--base-url" if base_url else "DOVER_BASE_URL"
-        raise BadInput(f"{source} is not a URL.", "Write it like http://localhost:8000/v1.")
-    settings = Debugger(model=model, base_url=url or None, api_key_env=api_key_env)
-    if context is not None:
-        settings.context = context
-    elif size := _variable("CONTEXT"):
-        if not re.fullmatch(r"[0-9]{1,9}", size):
-            raise BadInput("DOVER_CONTEXT is not a whole number.", "Give tokens, such as 128000.")
-        settings.context = int(size)
-    return Llm(settings)
-
-
-def _variable(name: str) -> str:
-    return os.environ.get(f"DOVER_{name}", "").strip()
+    return Llm.from_env(model=model, base_url=base_url, context=context, api_key_env=api_key_env)

@@ -71,26 +71,40 @@ class Llm:
         self._asking: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
     @classmethod
-    def from_env(cls, *, env_file: Path | None = None, **options: Any) -> "Llm | None":
-        """The model that DOVER_MODEL, DOVER_BASE_URL and DOVER_CONTEXT describe, if any."""
+    def from_env(
+        cls,
+        *,
+        model: str | None = None,
+        base_url: str | None = None,
+        context: int | None = None,
+        api_key_env: str | None = None,
+        env_file: Path | None = None,
+        **options: Any,
+    ) -> "Llm | None":
+        """The model that DOVER_MODEL, DOVER_BASE_URL and DOVER_CONTEXT describe, if any.
+
+        Each argument stands in for its variable.
+        """
         environ = _environ(env_file)
-        model, url, context = (
+        name, url, size = (
             environ.get(f"DOVER_{name}", "").strip() for name in ("MODEL", "BASE_URL", "CONTEXT")
         )
-        if not model:
+        name, url = model or name, base_url or url
+        if name in ("", "none"):
             return None
         if url and not re.fullmatch(r"https?://[^\s/]+\S*", url):
-            raise BadInput(
-                "DOVER_BASE_URL is not a URL.", "Write it like http://localhost:8000/v1."
-            )
-        settings = Debugger(model=model, base_url=url or None)
-        if context:
-            if not re.fullmatch(r"[0-9]{1,9}", context):
+            source = "--base-url" if base_url else "DOVER_BASE_URL"
+            raise BadInput(f"{source} is not a URL.", "Write it like http://localhost:8000/v1.")
+        settings = Debugger(model=name, base_url=url or None, api_key_env=api_key_env)
+        if context is not None:
+            settings.context = context
+        elif size:
+            if not re.fullmatch(r"[0-9]{1,9}", size):
                 raise BadInput(
-                    f"DOVER_CONTEXT is {one_line(context, 40)!r}, not a whole number.",
+                    f"DOVER_CONTEXT is {one_line(size, 40)!r}, not a whole number.",
                     "Give the number of tokens that the model can read, such as 128000.",
                 )
-            settings.context = int(context)
+            settings.context = int(size)
         return cls(settings, env_file=env_file, **options)
 
     @classmethod

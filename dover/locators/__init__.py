@@ -15,7 +15,7 @@ from dover.trace.model import Run
 if TYPE_CHECKING:
     from dover.llm import Llm
 
-__all__ = ["DEFAULT", "METHODS", "Ranking", "Suspect", "find_method", "rank"]
+__all__ = ["DEFAULT", "METHODS", "Ranking", "Suspect", "cautions", "find_method", "rank"]
 
 
 class Method(NamedTuple):
@@ -71,3 +71,13 @@ def rank(
     ]
     tokens = llm.tokens - before if llm else 0
     return Ranking(method=name, suspects=suspects, tokens=tokens, notes=inquiry.notes)
+
+
+def cautions(run: Run) -> list[str]:
+    """What a reader of this run's ranking should know."""
+    notes = [note.text for note in run.notes if note.kind == "import"]
+    if run.status == "passed":
+        notes.append("This run passed, so no step need be at fault.")
+    if run.status == "error":
+        notes.append(f"This run did not finish ({run.problem}), so no step need be at fault.")
+    return notes
