@@ -1,13 +1,13 @@
 """The environment variables that a run gets."""
 
 import os
+from collections.abc import Iterable
 
 from dover.files import read_text
 from dover.scenario import Scenario
 
 # SDKs refuse to start without a key, even when the journal will answer every call.
-_KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "AZURE_OPENAI_API_KEY")
-_NO_KEY = "dover-needs-no-key-here"
+KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "AZURE_OPENAI_API_KEY")
 _NO_TRACING = {
     "LANGSMITH_TRACING": "false",
     "LANGSMITH_TRACING_V2": "false",
@@ -18,11 +18,11 @@ _NO_TRACING = {
 }
 
 
-def environment(scenario: Scenario, *, replay: bool, offline: bool) -> dict[str, str]:
-    """`offline` says that no model will be called."""
+def environment(
+    scenario: Scenario, *, replay: bool, offline: bool, keys: Iterable[str] = ()
+) -> dict[str, str]:
+    """`offline` says that no model will be called, so that `keys` too may have stand-ins."""
     env = {"PYTHONHASHSEED": "0"}
-    if offline:
-        env |= dict.fromkeys(_KEYS, _NO_KEY)
     if scenario.env_file:
         from io import StringIO
 
@@ -33,4 +33,7 @@ def environment(scenario: Scenario, *, replay: bool, offline: bool) -> dict[str,
         env |= {name: value or "" for name, value in dotenv_values(stream=StringIO(text)).items()}
     env |= os.environ
     env.pop("DOVER_SOCKET", None)
+    for name in [*KEYS, *keys] if offline else []:
+        # CI leaves a secret empty for a fork's pull request. Each stand-in is masked by its name.
+        env[name] = env.get(name) or f"dover-needs-no-{name}-here"
     return env | _NO_TRACING if replay else env

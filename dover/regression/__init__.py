@@ -1,0 +1,1 @@
+"""Keeping failures as pinned cases, and rerunning suites of them."""

@@ -1,0 +1,111 @@
+"""Turning a run or a finding into a pinned case."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from dover.engine.origin import scenario_of
+from dover.errors import BadInput
+from dover.findings import Archive, Experiment, Investigation
+from dover.regression.pins import Edit, Pin
+from dover.regression.project import PIN_FILE
+from dover.trace.model import Run
+from dover.trace.store import Store
+
+DEFAULT_FOLDER = Path("pins")
+
+
+def pin(
+    run: Run,
+    store: Store,
+    edits: Sequence[Experiment] | None = None,
+    *,
+    out: Path = DEFAULT_FOLDER,
+    name: str | None = None,
+    scenario_file: Path | None = None,
+) -> Pin:
+    """Writes `run` to a folder of its own under `out`.
+
+    `edits` end with the validated one. By default they are those of the run's latest investigation.
+    """
+    scenario = scenario_of(run, scenario_file)
+    if run.status == "error":
+        raise BadInput(
+            f"Run {run.id} says nothing about the app, so it would make no test. {run.error}",
+            "Pin a run that passed or failed: `dover runs` lists them.",
+        )
+    if scenario.folder.is_relative_to(store.home.resolve()):
+        raise BadInput(
+            f"The scenario of run {run.id} is in {store.home}, which is not committed.",
+            "Write one beside the app with `dover init`, and name it with --scenario FILE.",
+        )
+    case = scenario.case_for(run)
+    if not case.expect:
+        raise BadInput(
+            f"Nothing says what the task of run {run.id} should give, so it would make no test.",
+            "Add a check to the scenario, such as `expect: {contains: TEXT}`.",
+        )
+    if edits is None:
+        edits = _repair(Archive(store.home).about(run.id), run.id)
+    runs = [run, *_passing_replay(edits, store)]
+    out = out.resolve()
+    folder = _free_folder(out, name, Pin.draft(out, scenario, case).name, run)
+    pinned = Pin.draft(folder, scenario, case)
+    pinned.manifest.edits = [*map(Edit.of, edits)]
+    pinned.write(scenario, runs)
+    return pinned
+
+
+def choose(reference: str | None, store: Store) -> list[tuple[Run, list[Experiment] | None]]:
+    """The runs, with their edits, that a person means. With no reference: whatever came last."""
+    archive = Archive(store.home)
+    if reference is None:
+        run, ids = store.find("last"), archive.ids()
+        recorded = store.path(run.id).stat().st_mtime
+        if not ids or archive.folder(ids[-1]).stat().st_mtime < recorded:
+            return [(run, None)]
+        found = archive.load(ids[-1])
+    elif reference[:1].isdigit() and not Path(reference).is_file():
+        found = archive.find(reference)  # An investigation's id starts with its date.
+    elif Path(reference).name == "findings.json":
+        found = archive.find(reference)
+    else:
+        return [(store.find(reference), None)]
+    told = [case for case in found.cases if case.outcome == "explained" or not case.problem]
+    cases = [case for case in told if case.outcome != "passed"] or told or found.cases
+    return [(store.load(case.run), _repair(found, case.run)) for case in cases]
+
+
+def _repair(found: Investigation | None, run_id: str) -> list[Experiment]:
+    for case in found.cases if found else []:
+        if case.run == run_id and case.repair:
+            return case.chain(case.repair)
+    return []
+
+
+def _passing_replay(edits: Sequence[Experiment], store: Store) -> list[Run]:
+    if not edits:
+        return []
+    for run_id in edits[-1].edited_runs:
+        with suppress(BadInput):
+            if (replay := store.load(run_id)).status == "passed":
+                return [replay]
+    raise BadInput(
+        f"No passing replay of the edit of step {edits[-1].step} is left in {store.home}.",
+        "Run `dover debug` again, and pin what it finds.",
+    )
+
+
+def _free_folder(out: Path, name: str | None, default: str, run: Run) -> Path:
+    """Pinning a run again replaces its pin, and nothing else is ever replaced."""
+    if name is not None and not re.fullmatch(r"\w[\w .-]{0,99}", name):
+        raise BadInput(f"{name!r} cannot name a folder.", "Use letters, digits and dashes.")
+    slug = re.sub(r"[^\w-]+", "-", default)[:60].strip("-") or "case"
+    for folder in [out / name] if name else [out / slug, out / f"{slug}-{run.id}"]:
+        if not (folder / PIN_FILE).exists():
+            return folder
+        with suppress(BadInput):
+            if Pin.read(folder).runs()[0].id == run.id:
+                return folder
+    raise BadInput(f"{folder} holds another pinned case.", "Remove it, or choose a --name.")

@@ -1,0 +1,208 @@
+"""A pinned case on disk: a folder of `pin.json`, `run.jsonl` and, with an edit, `edited.jsonl`.
+
+Paths of this machine are stored as `[path:NAME]`, and reading puts the reader's own in their place.
+"""
+
+import os
+import re
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, ValidationError
+
+from dover.engine.environment import KEYS, environment
+from dover.errors import BadInput
+from dover.findings import Experiment, Tally, Verdict
+from dover.regression import formats
+from dover.regression.project import PIN_FILE, checkout_of
+from dover.regression.rewriting import Change, moving, rewrite
+from dover.scenario import Case, Scenario
+from dover.scenario.model import case_name
+from dover.trace import journal
+from dover.trace.model import Fork, Run
+from dover.trace.redact import Redactor, is_secret_name, map_strings
+from dover.trace.shape import Shape
+
+_RUN, _EDITED = "run.jsonl", "edited.jsonl"
+_FIX = "Restore it, or pin the case again."
+_NOT_COPIED = {
+    *("path", "folder", "cases", "task_file", "expect", "milestones", "interventions", "redact")
+}
+
+
+class Edit(Shape):
+    agent: str
+    fork: Fork
+    before: str
+    verdict: Verdict
+    edited: Tally
+    control: Tally
+
+    @classmethod
+    def of(cls, experiment: Experiment) -> "Edit":
+        return cls.model_validate(experiment.model_dump())
+
+
+class Manifest(Shape):
+    dover_pin: int = 1
+    source: str | None = None
+    """The scenario file. This path and the next two are relative to the pin's folder."""
+    folder: str
+    """Where the app runs."""
+    root: str
+    scenario: dict[str, Any]
+    """A copy of the scenario, with the one task."""
+    edits: list[Edit] = Field(default_factory=list)
+    """Those in `edited.jsonl`, earliest first."""
+
+
+@dataclass(frozen=True)
+class Pin:
+    folder: Path
+    manifest: Manifest
+
+    @classmethod
+    def read(cls, folder: Path) -> "Pin":
+        return cls(folder, formats.read(folder / PIN_FILE, Manifest, "pinned case", _FIX))
+
+    @classmethod
+    def draft(cls, folder: Path, scenario: Scenario, case: Case) -> "Pin":
+        """A pin that is not written until it is given its runs."""
+        root = checkout_of(scenario.folder) or os.path.commonpath([scenario.folder, Path.cwd()])
+        manifest = Manifest(
+            source=scenario.path and os.path.relpath(scenario.path, folder),
+            folder=os.path.relpath(scenario.folder, folder),
+            root=os.path.relpath(root, folder),
+            scenario={},
+        )
+        pin = cls(folder, manifest)
+        clean = pin._cleaner(_redactor(scenario))
+        copy = journal.fields(scenario, mode="json", exclude=_NOT_COPIED)
+        copy["cases"] = [journal.fields(case, mode="json")]
+        asked = case.turns or case.task
+        if case.name == case_name(asked):  # Such a name spells out the start of the task.
+            copy["cases"][0]["name"] = case_name(map_strings(asked, clean))
+        manifest.scenario = map_strings(_without_credentials(copy), clean)
+        # A pattern that matches itself spells out the very thing that it hides.
+        if patterns := [pattern for pattern in scenario.redact if clean(pattern) == pattern]:
+            manifest.scenario["redact"] = patterns
+        return pin
+
+    @property
+    def source(self) -> Path | None:
+        return self._at(self.manifest.source) if self.manifest.source else None
+
+    @property
+    def name(self) -> str:
+        return str(self.manifest.scenario["cases"][0]["name"])
+
+    def scenario(self) -> Scenario:
+        """The copy. Its `env_file` may be missing, as it is from a fresh checkout."""
+        fields = map_strings(self.manifest.scenario, self._local)
+        try:
+            scenario = Scenario.model_validate(fields | {"folder": self._at(self.manifest.folder)})
+        except ValidationError:
+            scenario = None
+        if not scenario or len(scenario.cases) != 1 or not (scenario.app or scenario.command):
+            raise BadInput(f"The scenario in {self.folder / PIN_FILE} is damaged.", _FIX)
+        if not scenario.folder.is_dir():
+            raise BadInput(
+                f"The pinned case {self.folder} runs in {scenario.folder}, which is not there.",
+                f"If either has moved, correct `source`, `folder` and `root` in its {PIN_FILE}.",
+            )
+        if scenario.env_file and not scenario.env_file.exists():
+            scenario.env_file = None
+        return scenario
+
+    def case_in(self, scenario: Scenario) -> Case | None:
+        """The task of `scenario` that was pinned, if it is still there."""
+        pinned = self.scenario().cases[0]
+        asked = pinned.turns or pinned.task
+        alike = [case for case in scenario.cases if (case.turns or case.task) == asked]
+        if not alike and re.search(r"\[(redacted]|secret:)", str(asked)):
+            mask = _redactor(scenario).data
+            alike = [case for case in scenario.cases if mask(case.turns or case.task) == asked]
+        return min(alike, key=lambda case: case.name != pinned.name, default=None)
+
+    def runs(self) -> list[Run]:
+        """The pinned run, and then its edited replay if it has one."""
+        names = [_RUN, _EDITED] if self.manifest.edits else [_RUN]
+        return [rewrite(journal.read(self.folder / name), self._local) for name in names]
+
+    def write(self, scenario: Scenario, runs: list[Run]) -> None:
+        """`runs` is as `runs()` gives it. Without an edited replay, the edits go too."""
+        redactor = _redactor(scenario)
+        clean = self._cleaner(redactor)
+        for name, run in zip([_RUN, _EDITED], runs, strict=False):
+            # A traceback is all paths, and a replay needs none of these.
+            bare = dict.fromkeys(["traceback", "scenario", "folder"]) | {"case": self.name}
+            kept = rewrite(run.model_copy(update=bare), clean)
+            secrets = sorted({*run.state.get("secrets", []), *redactor.used})
+            keys = sorted({*run.state.get("keys", []), *_keys(scenario)})
+            kept.state |= {k: names for k, names in [("secrets", secrets), ("keys", keys)] if names}
+            journal.write(self.folder / name, kept)
+        edits = self.manifest.edits if runs[1:] else []
+        document = self.manifest.model_dump(mode="json", exclude={"edits"}, exclude_none=True)
+        document["scenario"] = self.manifest.scenario
+        document["edits"] = map_strings([journal.fields(edit) for edit in edits], clean)
+        formats.write(self.folder / PIN_FILE, document)
+        if not edits:
+            (self.folder / _EDITED).unlink(missing_ok=True)
+
+    def _at(self, relative: str) -> Path:
+        return Path(os.path.normpath(self.folder / relative))
+
+    def _places(self) -> dict[str, Path]:
+        """Where two are the same, the first one's name is used."""
+        places = {
+            "folder": self._at(self.manifest.folder),
+            "root": self._at(self.manifest.root),
+            "python": Path(sys.prefix),
+            "base-python": Path(sys.base_prefix),
+            "home": Path.home(),
+            "temp": Path(tempfile.gettempdir()),
+        }
+        return {f"[path:{name}]": path for name, path in places.items()}
+
+    def _local(self, text: str) -> str:
+        if "[path:" in text:
+            for name, path in self._places().items():
+                text = text.replace(name, str(path))
+        return text
+
+    def _cleaner(self, redactor: Redactor) -> Change:
+        portable = moving({path: name for name, path in reversed(self._places().items())})
+        return lambda text: portable(redactor.json(text))
+
+
+def _environment(scenario: Scenario) -> dict[str, str]:
+    return environment(scenario, replay=False, offline=False)
+
+
+def _redactor(scenario: Scenario) -> Redactor:
+    return Redactor(scenario.redact, _environment(scenario))
+
+
+def _without_credentials(copy: dict[str, Any]) -> dict[str, Any]:
+    """What a scenario hands to a graph may hold a password that no pattern would know."""
+
+    def masked(value: Any, name: str = "") -> Any:
+        if isinstance(value, dict):
+            return {key: masked(item, key) for key, item in value.items()}
+        if isinstance(value, list):
+            return [masked(item, name) for item in value]
+        return "[redacted]" if isinstance(value, str) and is_secret_name(name) else value
+
+    return copy | {key: masked(copy[key]) for key in ("config", "context") if key in copy}
+
+
+def _keys(scenario: Scenario) -> set[str]:
+    """The names of the secret variables that the app may insist on as it starts."""
+    files = {*scenario.folder.glob("*.py"), *scenario.files()} - {scenario.replies}
+    files |= {scenario.env_file} if scenario.env_file else set()
+    source = "".join(file.read_text("utf-8", "replace") for file in files if file.is_file())
+    names = set(filter(is_secret_name, _environment(scenario))) - set(KEYS)
+    return {name for name in names if name.endswith("_API_KEY") or name in source}
