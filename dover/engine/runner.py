@@ -77,7 +77,7 @@ class Runner:
     def record(self, case: Case, amendments: Sequence[Instructions] = ()) -> Run:
         header = self._header(case=case.name, task=case.task, turns=case.turns)
         header.amendments = list(amendments)
-        return self._run(header, case, None)
+        return self._run(header, case, None, False)
 
     def prepare(self, run: Run, fork: Fork | None) -> None:
         """Refuses a fork that does not fit, and asks for consent. `replay` does so too."""
@@ -85,16 +85,27 @@ class Runner:
         if fork:
             self.permission.require(run)
 
-    def replay(self, run: Run, fork: Fork | None = None) -> Run:
+    def replay(
+        self,
+        run: Run,
+        fork: Fork | None = None,
+        *,
+        case: Case | None = None,
+        tolerant: bool | None = None,
+    ) -> Run:
+        """`tolerant` serves requests that have changed. By default it holds for its own runs."""
         self.prepare(run, fork)
-        case = self.scenario.case_for(run)
-        header = self._header(case=case.name, task=run.task, turns=run.turns)
+        case = case or self.scenario.case_for(run)
+        # The journal's task is masked, and the app must be given the real one.
+        masked = Redactor(self.scenario.redact).data([case.task, case.turns])
+        asked = case if masked == [run.task, run.turns] else run
+        header = self._header(case=case.name, task=asked.task, turns=asked.turns)
         header.parent, header.fork, header.amendments = run.id, fork, list(run.amendments)
         if fork is None:
             header.recorded_replies = run.recorded_replies
         elif fork.instructions:
             header.amendments.append(fork.instructions.model_copy(update={"step": fork.step}))
-        return self._run(header, case, run)
+        return self._run(header, case, run, run.id in self._own if tolerant is None else tolerant)
 
     def _header(self, **fields: Any) -> Run:
         scenario = self.scenario
@@ -108,10 +119,14 @@ class Runner:
             **fields,
         )
 
-    def _run(self, header: Run, case: Case, recording: Run | None) -> Run:
+    def _run(self, header: Run, case: Case, recording: Run | None, tolerant: bool) -> Run:
         unedited = recording is not None and header.fork is None
+        state = recording.state if recording and unedited else {}
         env = environment(
-            self.scenario, replay=recording is not None, offline=unedited or bool(self._replies)
+            self.scenario,
+            replay=recording is not None,
+            offline=unedited or bool(self._replies),
+            keys=[*state.get("keys", []), *state.get("secrets", [])],
         )
         job = Job(
             scenario=self.scenario.model_copy(update={"cases": []}),
@@ -120,7 +135,7 @@ class Runner:
             journal=self.store.path(header.id),
             recording=recording,
             consented=self.permission.given,
-            tolerant=header.parent in self._own,
+            tolerant=tolerant,
             env=env,
             path=[str(Path(entry).absolute()) for entry in sys.path],
         )

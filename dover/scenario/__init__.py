@@ -15,9 +15,12 @@ from dover.scenario.model import (
 __all__ = ["Budget", "Case", "Check", "Debugger", "Intervention", "Scenario", "ToolPolicy", "load"]
 
 
-def load(path: str | Path, *, needs_task: bool = True) -> Scenario:
-    """Read a scenario file. It need name no task if a recorded run supplies one."""
+def load(path: str | Path, *, needs_task: bool = True, needs_env: bool = True) -> Scenario:
+    """Read a scenario file. It need name no task if a recorded run supplies one.
+
+    Without `needs_env`, its `env_file` may be missing, as it is from a fresh checkout.
+    """
     # Workers import the shapes alone, and should not pay for the YAML parser.
     from dover.scenario.reader import read_scenario
 
-    return read_scenario(Path(path), needs_task=needs_task)
+    return read_scenario(Path(path), needs_task=needs_task, needs_env=needs_env)

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Literal
@@ -169,10 +169,10 @@ def source_file(reference: str, folder: Path) -> Path:
     return module / "__init__.py" if module.is_dir() else module.with_name(f"{module.name}.py")
 
 
-def case_name(task: Any) -> str:
+def case_name(task: Any, mask: Callable[[str], str] = str) -> str:
     """The task's first words and a digest of all of it, so that no other task changes it."""
     if task is None:
         return "command"
     digest = hashlib.sha256(json.dumps(task, sort_keys=True, default=str).encode()).hexdigest()
-    words = "-".join(re.findall(r"[^\W_]+", as_text(task)[:200].lower())[:5])[:32].strip("-")
+    words = "-".join(re.findall(r"[^\W_]+", mask(as_text(task))[:200].lower())[:5])[:32].strip("-")
     return f"{words or 'task'}-{digest[:6]}"

@@ -23,6 +23,7 @@ from dover.scenario.tasks import read_case, read_cases
 from dover.scenario.value import Value
 from dover.scenario.yaml_values import from_yaml
 from dover.text import as_text
+from dover.trace.redact import Redactor
 
 MAX_CHARACTERS = 2_000_000
 
@@ -30,7 +31,7 @@ _CASE_KEYS = ("name", "task", "turns", "tasks", "expect", "milestones")
 _KEEP_KEY_OUT = "Put the key in an environment variable, and give its name as `api_key_env`."
 
 
-def read_scenario(path: Path, *, needs_task: bool) -> Scenario:
+def read_scenario(path: Path, *, needs_task: bool, needs_env: bool) -> Scenario:
     if path.suffix == ".py":
         raise BadInput(
             f"{path} is Python, not a scenario.",
@@ -56,10 +57,14 @@ def read_scenario(path: Path, *, needs_task: bool) -> Scenario:
         fields["command"].fail("there is both an `app` and a `command`.", "Keep one of them.")
     if "app" not in fields and "command" not in fields:
         top.fail("the scenario has no `app`.", "Add `app: file.py:name`, or `command: [...]`.")
+    if not needs_env and "env_file" in fields and not fields["env_file"].path(path.parent).exists():
+        del fields["env_file"]
     settings = {key: readers[key](value) for key, value in fields.items() if key in readers}
     if needs_task and "app" in fields and not fields.keys() & {"task", "tasks", "turns"}:
         top.fail("the scenario has no `task`.", "Add `task: TEXT`, or `tasks` or `turns`.")
-    return Scenario(path=path, folder=path.parent, **settings, **_cases(fields, path.parent))
+    # Cases are named after their tasks, and the names are stored.
+    cases = _cases(fields, path.parent, Redactor(settings.get("redact", ())))
+    return Scenario(path=path, folder=path.parent, **settings, **cases)
 
 
 def _readers(folder: Path) -> dict[str, Callable[[Value], Any]]:
@@ -85,9 +90,9 @@ def _readers(folder: Path) -> dict[str, Callable[[Value], Any]]:
     }
 
 
-def _cases(fields: dict[str, Value], folder: Path) -> dict[str, Any]:
+def _cases(fields: dict[str, Value], folder: Path, mask: Redactor) -> dict[str, Any]:
     default = [Check(kind="exit_code", value=0)] if "command" in fields else []
-    case = read_case(fields, Case(name="", expect=default), folder)
+    case = read_case(fields, Case(name="", expect=default), folder, mask)
     cases, file = [case], None
     if tasks := fields.get("tasks"):
         if other := fields.get("task") or fields.get("turns"):
@@ -96,7 +101,7 @@ def _cases(fields: dict[str, Value], folder: Path) -> dict[str, Any]:
             tasks.wrong("a list or a file's name", "Start each task with `- `.")
         if isinstance(tasks.content, str):
             file = tasks.existing(tasks.path(folder))
-        cases = read_cases(tasks, file, case, folder)
+        cases = read_cases(tasks, file, case, folder, mask)
     return {"cases": cases, "task_file": file, "expect": case.expect, "milestones": case.milestones}
 
 

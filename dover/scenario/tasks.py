@@ -16,6 +16,7 @@ from dover.scenario.expect import KINDS, read_checks
 from dover.scenario.model import Case, case_name
 from dover.scenario.value import Value, from_json
 from dover.scenario.yaml_values import from_yaml
+from dover.trace.redact import Redactor
 
 _KEYS = ("task", "turns", "expect", "name", "id", "milestones")
 # What data sets call the same things. The first that a file has is used.
@@ -27,7 +28,7 @@ _ASKS = {"task", "turns", *_SYNONYMS["task"]}
 _DELIMITERS = ",;\t|"
 
 
-def read_case(fields: dict[str, Value], default: Case, folder: Path) -> Case:
+def read_case(fields: dict[str, Value], default: Case, folder: Path, mask: Redactor) -> Case:
     """A task, with `default`'s checks and milestones where it has none of its own."""
     case = default.model_copy()
     if "task" in fields and "turns" in fields:
@@ -43,11 +44,13 @@ def read_case(fields: dict[str, Value], default: Case, folder: Path) -> Case:
     if "milestones" in fields:
         case.milestones = [item.text() for item in fields["milestones"].items()]
     name = fields.get("name") or fields.get("id")
-    case.name = name.text().strip() if name else case_name(case.turns or case.task)
+    case.name = name.text().strip() if name else case_name(case.turns or case.task, mask)
     return case
 
 
-def read_cases(tasks: Value, file: Path | None, default: Case, folder: Path) -> list[Case]:
+def read_cases(
+    tasks: Value, file: Path | None, default: Case, folder: Path, mask: Redactor
+) -> list[Case]:
     rows = _rows(file) if file else tasks.items()
     if not rows:
         tasks.fail(f"{file or '`tasks`'} holds no task.", "Add at least one.")
@@ -60,7 +63,7 @@ def read_cases(tasks: Value, file: Path | None, default: Case, folder: Path) -> 
             fields = _file_fields(row) if file else row.fields(_KEYS)
         if "task" not in fields and "turns" not in fields:
             row.fail("this entry has no `task`.", "Give each entry a `task`, and its `expect`.")
-        case = read_case(fields, default, folder)
+        case = read_case(fields, default, folder, mask)
         seen[case.name] += 1
         if seen[case.name] > 1:
             if "name" in fields or "id" in fields:
