@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import re
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,7 @@ from dover.engine.capture.scope import current, within
 from dover.engine.guest import Guest
 from dover.engine.tasks import Function
 from dover.errors import BadInput
+from dover.trace.redact import Redactor
 
 App = TypeVar("App")
 
@@ -30,6 +32,13 @@ def wrap(app: App, *, scenario: str | Path | None = None, redact: Iterable[str] 
     adapters.install()
     adapter = adapters.adapter_for(app)
     patterns = [redact] if isinstance(redact, str) else list(redact)
+    try:
+        Redactor(patterns)
+    except re.error as error:
+        raise BadInput(
+            f"{error.pattern!r} in `redact` is not a regular expression: {error}.",
+            "Put a backslash before each character that stands for itself.",
+        ) from None
     recorder = _Recorder(
         adapter or Function(), Path(scenario).resolve() if scenario else None, patterns
     )

@@ -1,0 +1,79 @@
+"""No secret reaches the disk, and replays still work."""
+
+import re
+from pathlib import Path
+
+from dover.trace.model import Fork
+from tests.engine.desk import CLIENT
+from tests.support.apps import record, replay, write_app
+from tests.support.server import Failure
+
+
+def stored():
+    return "".join(path.read_text() for path in Path(".dover").rglob("*") if path.is_file())
+
+
+def test_secrets_in_headers_urls_and_the_environment_are_never_stored(server, monkeypatch):
+    secrets = ["env-value-of-crm", "from-the-env-file", "only-in-a-header", "only-in-a-query"]
+    secrets += ["database-password", "sk-test-openai-0123456789abcdef"]
+    monkeypatch.setenv("CRM_TOKEN", secrets[0])
+    monkeypatch.setenv("DATABASE_URL", f"postgres://app:{secrets[4]}@db/shop")
+    Path(".env").write_text(f"SHOP_SECRET={secrets[1]}\n")
+    server.script = lambda call: f"You said {call.last} with {call.headers} at {call.path}"
+    path = write_app(
+        CLIENT
+        + """
+@dover.tool
+def settings(key):
+    return {name: os.environ[name] for name in ("CRM_TOKEN", "SHOP_SECRET", "DATABASE_URL")}
+
+def app(task):
+    ours = {"extra_headers": {"X-Api-Key": "only-in-" + "a-header"}}
+    ours["extra_query"] = {"key": "only-in-" + "a-query"}
+    reply = ask("Echo.", str(settings(os.environ["CRM_TOKEN"])), **ours).content
+    raise ValueError(reply)
+""",
+        env_file=".env",
+    )
+    run = record(path)
+    assert run.error.startswith("ValueError: You said")
+    assert replay(path, run).diverged_at is None
+    assert [secret for secret in secrets if secret in stored() + repr(run)] == []
+
+
+def test_a_served_result_gets_its_secret_back_from_the_environment(monkeypatch):
+    monkeypatch.setenv("CRM_TOKEN", "env-value-of-crm")
+    path = write_app("""
+        import dover
+        token = dover.tool("token")(lambda: os.environ["CRM_TOKEN"])
+        app = lambda task: str(token() == os.environ["CRM_TOKEN"])
+    """)
+    assert replay(path, record(path)).output == "True"
+
+
+def test_a_key_that_a_refusal_quotes_is_masked(server):
+    server.script = lambda call: Failure(401, body=f"Bad key {call.headers['authorization']}")
+    run = record(write_app(CLIENT + "app = lambda task: ask('Hi.', task).content"))
+    assert "Bad key" in run.error
+    assert "0123456789abcdef" not in stored()
+
+
+def test_the_users_patterns_are_masked_in_streams_too(server):
+    server.script = lambda call: "Her card is 4111 1111 1111 1111, thanks."
+    path = write_app(
+        CLIENT
+        + """
+def app(task):
+    said = [{"role": "user", "content": task}]
+    chunks = client.chat.completions.create(model="m", messages=said, stream=True)
+    return "".join(c.choices[0].delta.content or "" for c in chunks if c.choices)
+""",
+        task="Is 4111 1111 1111 1111 hers?",
+        redact=[r"\d{4}( \d{4}){3}"],
+    )
+    run = record(path)
+    assert run.output == "Her card is [redacted], thanks."
+    assert replay(path, run).diverged_at is None
+    assert replay(path, run, Fork(step=1, resample=True)).diverged_at is None
+    assert server.calls[-1].last == "Is 4111 1111 1111 1111 hers?"
+    assert not re.search("4111[ -]1111", stored())
