@@ -212,4 +212,4 @@ class Run(Shape):
 
     @cached_property
     def _requests(self) -> Expander:
-        return Expander([step.effect and step.effect.request for step in self.steps])
+        return Expander([step.effect.request if step.effect else None for step in self.steps])

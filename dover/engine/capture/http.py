@@ -100,8 +100,8 @@ def _instructed(httpx: Any, scope: Scope, request: Any) -> Any:
 
 
 def _flows(response: Any) -> bool:
-    content_type = response.headers.get("content-type", "")
-    return response.status_code < 300 and content_type.startswith("text/event-stream")
+    content_type: str = response.headers.get("content-type", "")
+    return content_type.startswith("text/event-stream") and int(response.status_code) < 300
 
 
 def _whole(httpx: Any, response: Any, raw: bytes) -> Exchange:

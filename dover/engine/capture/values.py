@@ -106,7 +106,8 @@ def _import(module: str) -> Any:
 
 
 def _descendants(kind: type, seen: set[int]) -> Iterator[type]:
-    for child in type.__subclasses__(kind):
+    children: list[type] = type.__subclasses__(kind)
+    for child in children:
         if id(child) not in seen:
             seen.add(id(child))
             yield child
