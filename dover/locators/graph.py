@@ -181,8 +181,9 @@ def _reason(graph: Graph, index: int, descendants: int, value: str | None) -> st
         return f"The failure shows here{new}."
     if value:
         return f"{one_line(value, 40)} first appears here, and ends up in step {graph.failure}."
-    edge = graph.onward[index]
+    onward = graph.onward[index].target
+    way = "directly" if onward == graph.failure else f"by way of step {onward}"
     return (
         f"It feeds {count(descendants, 'later step')}, and reaches the failure at step "
-        f"{graph.failure} by a {edge.kind} edge to step {edge.target}."
+        f"{graph.failure} {way}."
     )

@@ -25,6 +25,13 @@ def test_a_step_that_nobody_read_is_ranked_last():
     assert suspects[-1].reason == "No path leads from it to the failure at step 3."
 
 
+def test_a_reason_says_which_way_a_step_reaches_the_failure():
+    run = log("Greet.", say("a", "Hello."), say("b", "Good day."), say("c", "Goodbye."))
+    reasons = {suspect.step: suspect.reason for suspect in rank(run, "graph").suspects}
+    assert reasons[1].endswith("reaches the failure at step 3 by way of step 2.")
+    assert reasons[2].endswith("reaches the failure at step 3 directly.")
+
+
 def test_a_log_has_inferred_edges():
     edges = causal_graph(log(*STEPS)).edges
     assert edges == [(0, 1, "message"), (1, 2, "message"), (1, 3, "data"), (2, 3, "message")]
