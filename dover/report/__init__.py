@@ -6,6 +6,7 @@ from dover.files import write_atomic
 from dover.findings import Investigation
 from dover.locators import Ranking
 from dover.report import pages
+from dover.report.masking import masked
 from dover.report.render import Page, Renderer
 from dover.report.suite import Suite
 from dover.trace.model import Run
@@ -19,6 +20,8 @@ def write_investigation(investigation: Investigation, store: Store, path: Path) 
 
 
 def write_located(run: Run, ranking: Ranking, path: Path) -> Path:
+    if run.origin != "dover":
+        run, ranking = masked(run, ranking)
     return _write(pages.located(run, ranking), path)
 
 

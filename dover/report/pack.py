@@ -6,10 +6,12 @@ from collections.abc import Hashable, Iterable, Iterator
 from itertools import groupby
 from typing import Any
 
+from dover.text import as_text
 from dover.trace.compare import Pair, compare
 from dover.trace.delta import Delta
 from dover.trace.model import Run, Step
 
+_LINE = 60
 _MESSAGE = re.compile(r'(\{"(?:role|content|type)":(?:[^{}"]++|"(?:[^"\\]++|\\.)*+")*+\})')
 
 
@@ -107,7 +109,9 @@ class Pack:
     def _step(self, run: Run, step: Step, request: int | None) -> int:
         arguments = step.arguments
         if arguments is not None and not isinstance(arguments, str):
-            arguments = json.dumps(arguments, indent=2, ensure_ascii=False, default=str)
+            arguments = as_text(step.arguments)
+            if len(arguments) > _LINE:
+                arguments = json.dumps(step.arguments, indent=2, ensure_ascii=False, default=str)
         texts = step.agent, step.kind, step.text, step.name, arguments, step.error, step.to
         usage = (step.usage.input, step.usage.output) if step.usage else None
         # A journal holds each request as the app made it, and changes of instructions apart.

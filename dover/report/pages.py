@@ -3,6 +3,7 @@
 from dover.debugger import segment
 from dover.findings import CaseFindings, Investigation, Trial
 from dover.locators import Ranking, rank
+from dover.report import overview
 from dover.report.explorer import Explorer, stored
 from dover.report.pack import Pack
 from dover.report.render import Page
@@ -12,8 +13,7 @@ from dover.trace.store import Store
 
 def investigation(found: Investigation, store: Store) -> Page:
     pack = Pack()
-    # Among many cases, one that passed gets a line and no more.
-    shown = [case for case in found.cases if case.outcome != "passed" or len(found.cases) == 1]
+    shown = overview.detailed(found)
     anchors = {case.name: f"case-{number}" for number, case in enumerate(shown, 1)}
     cases = [(case, _explore(case, store, pack, anchors[case.name])) for case in shown]
     context = {"investigation": found, "cases": cases, "anchors": anchors}

@@ -12,6 +12,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from dover.findings import words
+from dover.report import overview
 from dover.report.diff import word_diff
 from dover.report.pack import Pack
 from dover.text import as_text, count, one_line, printable
@@ -48,6 +49,7 @@ class Renderer:
         self._jinja.filters |= {
             "as_text": as_text,
             "counted": count,
+            "download": _download,
             "one_line": one_line,
             "share": lambda share: f"{round(share * 100, 3):g}%",
             "tail": lambda path: "/".join(PurePath(path or "").parts[-2:]),
@@ -57,6 +59,7 @@ class Renderer:
             "policy": self.policy,
             "style": Markup(style),
             "script": Markup(script),
+            "overview": overview,
             "words": words,
             "word_diff": word_diff,
             **shared,
@@ -80,6 +83,10 @@ def _assets(folders: list[Path], suffix: str) -> str:
 
 def _digest(source: str) -> str:
     return f"'sha256-{b64encode(sha256(source.encode()).digest()).decode()}'"
+
+
+def _download(text: str) -> str:
+    return f"data:text/plain;base64,{b64encode(text.encode(errors='replace')).decode()}"
 
 
 def _visible(value: Any) -> Any:

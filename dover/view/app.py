@@ -1,7 +1,9 @@
 """The server's routes. A request names things by id, never by path."""
 
 from collections.abc import Callable
+from os.path import relpath
 from pathlib import Path
+from shlex import join
 from typing import Any, TypeVar
 from urllib.parse import quote, urlencode
 
@@ -15,6 +17,7 @@ from starlette.routing import Route
 
 from dover.errors import BadInput, DoverError
 from dover.findings import Archive, Investigation
+from dover.regression import pinning
 from dover.report.pages import investigation
 from dover.report.render import Page, Renderer
 from dover.text import printable
@@ -95,7 +98,15 @@ class Site:
         return {"go": self._url("experiments", job.number)}
 
     def _pin(self, pin: Pin) -> Answer:
-        raise NotImplementedError
+        run, edits = self._store.load(pin.run), None
+        if pin.job is not None:
+            result = self._jobs.get(pin.job).result
+            if result is None or result.run != run.id or result.verdict != "validated":
+                raise BadInput("Only a validated edit can be pinned.", "Replay it more times.")
+            edits = [result]
+        folder = relpath(pinning.pin(run, self._store, edits).folder)
+        check = join(["dover", "regress", folder])
+        return {"said": printable(f"Pinned in {folder}. Commit it, and run: {check}")}
 
     def _problem(self, request: Request, error: Exception) -> Response:
         problem = error if isinstance(error, DoverError) else DoverError(str(error))

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import TypeVar
 
 from dover.errors import BadInput
-from dover.findings import Archive
+from dover.findings import Archive, Investigation
 from dover.report import pages
 from dover.report.explorer import Explorer
 from dover.report.pack import Pack
@@ -23,10 +23,13 @@ T = TypeVar("T")
 
 def home(store: Store, jobs: Jobs, skip: int) -> Page:
     archive = Archive(store.home)
-    recordings = (run for run in _newest(store.ids(), store.brief) if run.parent is None)
+    every = list(_newest(archive.ids(), archive.load))
+    evidence = set(_tests_of_fixes(every))
+    ids = [run_id for run_id in store.ids() if run_id not in evidence]
+    recordings = (run for run in _newest(ids, store.brief) if run.parent is None)
     # One more than a page, to learn whether there are older ones.
     runs = list(islice(recordings, skip, skip + PAGE + 1))
-    found = list(islice(_newest(archive.ids(), archive.load), skip, skip + PAGE + 1))
+    found = every[skip : skip + PAGE + 1]
     context = {
         "home": store.home,
         "jobs": jobs.all[::-1],
@@ -62,6 +65,15 @@ def _newest(ids: list[str], load: Callable[[str], T]) -> Iterator[T]:
         # One damaged or pruned file should not hide the others.
         with suppress(BadInput, OSError):
             yield load(name)
+
+
+def _tests_of_fixes(investigations: list[Investigation]) -> Iterator[str]:
+    """The whole runs that tested lasting fixes, which would bury the user's own."""
+    cases = [case for found in investigations for case in found.cases]
+    own = {case.run for case in cases}
+    for case in cases:
+        for task in case.lasting_fix.tasks if case.lasting_fix else []:
+            yield from {*task.edited_runs, *task.control_runs} - own
 
 
 def _title(fork: Fork | None) -> str:

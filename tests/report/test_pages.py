@@ -1,5 +1,6 @@
 import json
 import re
+from base64 import b64decode
 from html import unescape
 
 import pytest
@@ -7,8 +8,9 @@ import pytest
 from dover.findings import CaseFindings
 from dover.locators import rank
 from dover.report import write_investigation, write_located, write_suite
+from dover.report.pages import suspects
 from dover.report.suite import Suite, SuiteCase
-from dover.trace.model import Run
+from dover.trace.model import Fork, Instructions, Run
 from dover.trace.store import Store
 from tests.report import samples
 
@@ -30,7 +32,7 @@ def write(store, tmp_path):
 def readable(html):
     """What the page says with no script running."""
     main = html[html.index("<main>") : html.index("</main>")]
-    return " ".join(unescape(re.sub("<[^>]+>", "", main)).split())
+    return " ".join(unescape(re.sub("<[^>]+>", "", main.replace("<td", " <td"))).split())
 
 
 def test_the_finding_comes_first_and_needs_no_script(store, write):
@@ -79,11 +81,51 @@ def test_it_says_how_the_findings_were_made(store, write):
 def test_many_cases_are_grouped_by_cause(store, write):
     passed = CaseFindings(name="easy", run="gone", outcome="passed")
     cases = samples.explained(store, "a"), samples.explained(store, "b"), passed
-    html = write(*cases)
-    assert "2 of 3 cases did not pass. dover explained 2." in readable(html)
-    assert "wrong arithmetic a, b" in readable(html)
+    html = write(*cases, samples.unexplained(store, "c"))
+    first_screen = readable(html).partition("Each failure")[0]
+    assert "3 of 4 tasks did not pass. dover explained 2." in first_screen
+    assert "wrong arithmetic a, b not found c" in first_screen
+    assert "come to 40." in first_screen
+    assert "Subtract discounts; never add them." in first_screen
+    assert "<h2>1 task passed</h2><p>easy</p>" in html
     ids = re.findall(r' id="(.+?)"', html)
     assert len(ids) == len(set(ids))
+
+
+def test_the_only_failure_among_many_tasks_leads_the_page(store, write):
+    html = write(CaseFindings(name="easy", run="gone", outcome="passed"), samples.explained(store))
+    assert '<h1 class="headline">The root cause is step 3' in html
+    assert "1 of 2 tasks did not pass." in readable(html)
+
+
+def test_the_evidence_is_told_as_a_chance(store, write):
+    case = samples.explained(store)
+    case.repair.evidence, case.repair.threshold = 85.9, 40
+    assert "at most 1 time in 85; validation needs 1 in 40." in readable(write(case))
+
+
+def test_the_patch_can_be_saved_exactly(store, write):
+    case = samples.explained(store, extra="\r\t<é>")
+    saved = re.search(r'download="fix.patch" href="(.+?)"', write(case))[1]
+    assert b64decode(saved.partition(",")[2]).decode() == case.lasting_fix.patch
+
+
+def test_a_key_in_an_imported_log_is_masked(tmp_path):
+    key = "sk-test-0123456789abcdefghij"
+    said = [("user", "task", "Log in."), *[(a, "message", f"Use {key} now.") for a in "ab"]]
+    run = samples.recording(said, origin="messages")
+    html = write_located(run, rank(run), tmp_path / "run.html").read_text()
+    assert "0123456789abcdefghij" not in html
+    assert "Use sk-[redacted] now." in html
+
+
+def test_a_replay_that_passed_says_what_was_changed_in_it(tmp_path):
+    run = samples.refund(40)
+    run.parent, run.fork = "first", Fork(step=3, text="40")
+    run.amendments = [Instructions(agent="solver", text="Subtract.")]
+    text = readable(write_located(run, suspects(run), tmp_path / "run.html").read_text())
+    assert "It replays run first with step 3 edited." in text
+    assert "It ran with changed instructions for solver." in text
 
 
 def test_a_second_fault_is_not_pointed_to_in_the_first_run(store, write):

@@ -3,11 +3,13 @@
 import json
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 
 from dover.findings import Archive
 from dover.locators import rank
+from dover.regression.pins import Pin
 from dover.report import write_investigation, write_located, write_suite
 from dover.trace.model import Instructions
 from dover.trace.store import Store
@@ -78,8 +80,17 @@ def test_from_a_failed_run_through_an_edit_to_a_passing_fork(page, serve, failed
     expect(page.locator(".eyebrow .badge")).to_have_text("validated")
     expect(page.locator(".sides .pair").last).to_contain_text("Done: refunded 40.")
 
+    page.get_by_role("button", name="Pin as a test").click()
+    expect(page.get_by_role("status")).to_contain_text("Pinned in pins/")
+    [pinned] = map(Pin.read, Path("pins").iterdir())
+    assert [edit.fork.text for edit in pinned.manifest.edits] == ["Refund 40"]
+    assert [run.status for run in pinned.runs()] == ["failed", "passed"]
+
     page.get_by_role("link", name="Open an edited replay").click()
     expect(page.locator("h1")).to_have_text("The run passed.")
+    page.go_back()
+    page.get_by_role("link", name="Edit again").click()
+    expect(page.get_by_label("The new text")).to_have_value("Refund 40")
 
 
 def test_hostile_text_stays_text_on_every_page(page, serve, tmp_path):
@@ -110,15 +121,20 @@ def test_hostile_text_stays_text_on_every_page(page, serve, tmp_path):
 def test_links_and_keys_reach_steps_forks_and_search(page, tmp_path):
     store = Store()
     page.goto(report(tmp_path, samples.unexplained(store, "a"), samples.explained(store, "b")))
-    page.get_by_role("link", name="b", exact=True).click()
+    page.get_by_role("link", name="b", exact=True).first.click()
     case = page.locator("#case-2")
     expect(case.locator(".sides .heads")).to_have_text("Original failedFork passed")
     expect(case.locator(".sides .same").first).to_have_text("Steps 0 to 2 are the same")
-    expect(case.locator(".sides ins")).to_have_text(["40", "40"])
+    expect(case.locator(".sides ins")).to_have_text(["40", "40", "40"])
 
     case.locator(".timeline a", has_text="refuted").click()
     case.get_by_label("Replay 1, failed").first.click()
     expect(case.locator(".sides .heads")).to_have_text("Original failedFork failed")
+
+    case.locator(".timeline").get_by_label("Step 4", exact=True).hover()
+    expect(case.locator(".peek")).to_contain_text("within its return window")
+    case.get_by_role("navigation").get_by_text("Steps").press("Enter")
+    expect(case.get_by_role("heading", name="6 steps")).to_be_focused()
 
     page.keyboard.press("/")
     page.keyboard.type("WINDOW.")

@@ -74,6 +74,8 @@ def test_it_serves_nothing_outside_the_store(connect):
 def test_the_first_page_lists_recordings_and_investigations(connect, monkeypatch):
     store, client = Store(), connect()
     older, case = samples.unexplained(store), samples.explained(store, replays=1)
+    store.add(with_fix := samples.refund(40))
+    case.lasting_fix.tasks[0].edited_runs = [with_fix.id]
     Archive(store.home).save(found := samples.investigation(case))
     store.path("damaged").write_text("{")
     home = client.get("/").text
@@ -135,6 +137,16 @@ def test_cancelling_stops_a_replay_and_keeps_the_pairs_that_ended(connect, faile
     page = client.get("/experiments/1").text
     assert "With the edit, 1 of 1 replay passed." in page
     assert "It was cancelled." in page
+    assert "Only a validated edit" in client.post("/pin", json={"run": failed.id, "job": 1}).text
+
+
+def test_a_run_is_pinned_as_the_command_pins_it(connect, failed, cli):
+    said = connect().post("/pin", json={"run": failed.id}).json()["said"]
+    [folder] = Path("pins").iterdir()
+    assert said.endswith(f"dover regress {folder}")
+    by_page = {path.name for path in folder.iterdir()}
+    assert cli("pin", failed.id, "--out", "other").code == 0
+    assert by_page == {path.name for path in Path("other", folder.name).iterdir()}
 
 
 def test_an_app_that_cannot_start_is_explained_on_the_page(connect, failed):

@@ -1,6 +1,6 @@
 // A run and one of its forks, side by side from where they part.
 
-const PAGE = 40;
+const [FIRST_PAGE, PAGE] = [6, 40];
 
 function comparison(section) {
   const select = section.querySelector("select");
@@ -25,19 +25,24 @@ function sideBySide(id) {
       rows.push(() => pairRow(original, fork, pair));
     }
   }
-  const endings = [original, fork].map((run) =>
-    el("div.side", run.error ? block("Error", run.error) : block("Output", run.output)),
-  );
-  return el("div", el("div.pair.heads", heads), paged(rows), el("div.pair", endings));
+  const endings = [ending(original, fork, "del", "original"), ending(fork, original, "ins", "fork")];
+  return el("div", el("div.pair.heads", heads), paged(rows, FIRST_PAGE), el("div.pair", endings));
+}
+
+function ending(run, other, tag, name) {
+  if (run.error) return el("div.side", block(`The ${name}'s error`, run.error));
+  return el("div.side", block(`The ${name}'s output`, marked(run.output, other.output, tag)));
 }
 
 // Builds a page of rows at a time, because two long runs may differ in thousands of steps.
-function paged(rows) {
-  const rest = rows.slice(PAGE);
-  const more = button("button.quiet", `Show more (${rest.length} left)`, () =>
-    more.replaceWith(paged(rest)),
-  );
-  return el("div", rows.slice(0, PAGE).map((build) => build()), rest.length > 0 && more);
+function paged(rows, size = PAGE) {
+  const rest = rows.slice(size);
+  const more = button("button.rest", `Show more (${rest.length} left)`, () => {
+    const page = Object.assign(paged(rest), { tabIndex: -1 });
+    more.replaceWith(page);
+    page.focus({ preventScroll: true });
+  });
+  return el("div", rows.slice(0, size).map((build) => build()), rest.length > 0 && more);
 }
 
 function sameSteps(original, fork, pairs) {
@@ -63,14 +68,15 @@ function side(run, step, other, tag, name) {
   return el(
     "div.side",
     el("p.facts", whose, el("b", `${step.index} ${step.agent}`), ` · ${facts(step)}`),
-    el("pre", other ? marked(step.text, other.text, tag) : step.text),
+    el("pre", marked(step.text, other?.text, tag)),
     step.error && block("Error", step.error),
-    inputs(run, step),
+    inputs(run, step, marked(step.args, other?.args, tag)),
   );
 }
 
 // Marks the words that the other text lacks, unless so many differ that marks would not help.
 function marked(text, other, tag) {
+  if (!text || !other) return text;
   const words = (whole) => whole.split(/([\p{L}\p{N}]+)/u);
   const [ours, theirs] = [words(text), new Set(words(other))];
   const differs = ours.map((word, n) => n % 2 === 1 && !theirs.has(word));
@@ -78,7 +84,10 @@ function marked(text, other, tag) {
   if (differing > 200 || differing > Math.max(3, ours.length / 5)) return text;
   const pieces = [""];
   ours.forEach((word, n) => {
-    if (differs[n]) pieces.push(el(tag, word), "");
+    if (differs[n] && differs[n - 2] && ours[n - 1].length === 1) {
+      pieces.at(-2).append(printable(pieces.pop() + word));
+      pieces.push("");
+    } else if (differs[n]) pieces.push(el(tag, word), "");
     else pieces[pieces.length - 1] += word;
   });
   return pieces;

@@ -31,5 +31,20 @@ function lazy(selector, summary, build) {
   return details;
 }
 
+// What a tab keeps from page to page. A sandboxed frame, as on some CI servers, has no storage.
+function remember(key, value) {
+  try {
+    sessionStorage.setItem(key, JSON.stringify(value));
+  } catch {}
+}
+
+function recall(key) {
+  try {
+    return JSON.parse(sessionStorage.getItem(key));
+  } catch {
+    return null;
+  }
+}
+
 const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 const badge = (status) => el(`span.badge.${status}`, status);

@@ -4,17 +4,29 @@ const started = new WeakSet();
 
 // A closed case costs nothing until it is opened.
 function startVisible() {
-  for (const section of document.querySelectorAll("[data-steps], [data-compare]")) {
-    if (started.has(section) || section.closest("details:not([open])")) continue;
-    started.add(section);
-    (section.matches("[data-steps]") ? stepList : comparison)(section);
-    const timeline = section.closest("article").querySelector(".timeline .scroll");
-    const focus = timeline?.querySelector(".focus");
-    if (focus) {
-      const offset = focus.getBoundingClientRect().left - timeline.getBoundingClientRect().left;
-      timeline.scrollLeft += offset - timeline.clientWidth / 3;
-    }
+  for (const article of document.querySelectorAll("article")) {
+    if (started.has(article) || article.closest("details:not([open])")) continue;
+    started.add(article);
+    const steps = article.querySelector("[data-steps]");
+    const run = steps && unpackRun(steps.dataset.steps);
+    // The timeline measures the page, which is quicker before the steps are in it.
+    article.querySelectorAll("section:has(.timeline)").forEach((section) => timeline(section, run));
+    article.querySelectorAll("[data-compare]").forEach(comparison);
+    if (steps) stepList(steps, run);
+    contents([...article.querySelectorAll("[data-name]")]);
   }
+}
+
+// A bar that stays in sight below the finding.
+function contents(sections) {
+  if (sections.length < 3) return;
+  const buttons = sections.map((section) =>
+    button("button.quiet", section.dataset.name, () => {
+      section.scrollIntoView();
+      Object.assign(section.querySelector("h2"), { tabIndex: -1 }).focus({ preventScroll: true });
+    }),
+  );
+  sections[0].before(Object.assign(el("nav.contents", buttons), { ariaLabel: "Sections" }));
 }
 
 function reveal(id) {
@@ -47,6 +59,7 @@ document.addEventListener("click", (event) => {
 
 document.addEventListener("keydown", (event) => {
   if (event.key !== "/" || event.target.matches("input, textarea, select")) return;
+  if (event.ctrlKey || event.metaKey) return;
   const searches = [...document.querySelectorAll("input[type=search]")];
   const shown = searches.filter((search) => !search.closest("details:not([open])"));
   (shown.find((search) => search.getBoundingClientRect().bottom > 0) ?? shown.at(-1))?.focus();
@@ -57,7 +70,9 @@ document.getElementById("theme").addEventListener("click", () => {
   const root = document.documentElement;
   const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
   root.dataset.theme = (root.dataset.theme ?? system) === "dark" ? "light" : "dark";
+  remember("theme", root.dataset.theme);
 });
+if (recall("theme")) document.documentElement.dataset.theme = recall("theme");
 
 document.addEventListener("toggle", (event) => event.target.matches(".case") && startVisible(), true);
 window.addEventListener("hashchange", () => reveal(location.hash.slice(1)));

@@ -23,10 +23,10 @@ function facts(step) {
 }
 
 // What went into a step, as opposed to what came out of it.
-function inputs(run, step) {
+function inputs(run, step, args = step.args) {
   const instructions = run.instructions.get(step.agent);
   return [
-    step.args !== null && block("Arguments", step.args),
+    step.args !== null && block("Arguments", args),
     step.request !== null && lazy("details.more", "Prompt", () => prompt(step)),
     instructions && lazy("details.more", "Instructions", () => el("pre", instructions)),
   ];

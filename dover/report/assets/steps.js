@@ -2,8 +2,7 @@
 
 const GIST = 200;
 
-function stepList(section) {
-  const run = unpackRun(section.dataset.steps);
+function stepList(section, run) {
   const marks = new Map(JSON.parse(section.dataset.marks));
   const rows = run.steps.map((step) => stepRow(run, step, marks.get(step.index)));
   rows.forEach((row, index) => (row.id = `${section.dataset.anchor}${index}`));

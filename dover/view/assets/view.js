@@ -21,18 +21,23 @@ function editor(run, step) {
   for (const label of form.querySelectorAll("[data-kinds]")) {
     label.hidden = !label.dataset.kinds.split(" ").includes(step.kind);
   }
-  text.value = step.text;
-  text.rows = Math.min(step.text.split("\n").length + 2, 20);
-  form.addEventListener("change", () => {
+  // The last edit that was tried is where the next one starts.
+  const draft = `${run.id} ${step.index}`;
+  for (const [name, value] of recall(draft) ?? [["text", step.text]]) form.elements[name].value = value;
+  text.rows = Math.min(text.value.split("\n").length + 2, 20);
+  const showChosen = () => {
     text.hidden = how.value !== "text";
     instructions.hidden = how.value !== "instructions";
     instructions.required = !instructions.hidden;
-  });
+  };
+  showChosen();
+  form.addEventListener("change", showChosen);
   form.addEventListener("keydown", (event) => {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
   });
   form.addEventListener("submit", (event) => {
     event.preventDefault();
+    remember(draft, [...new FormData(form)]);
     const edit = {
       text: text.value,
       resample: true,
