@@ -49,6 +49,10 @@ class Adapter:
         """Calls the app, and returns its result or an awaitable of it."""
         raise NotImplementedError
 
+    def is_result(self, value: Any) -> bool:
+        """Whether this is plainly a result, though a function returned it or a stream gave it."""
+        return False
+
     def output(self, result: Any, key: str | None) -> str:
         """The answer in a result. `key` is the scenario's `output`."""
         raise NotImplementedError

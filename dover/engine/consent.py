@@ -17,6 +17,8 @@ def unconsented(scenario: Scenario, run: Run) -> list[str]:
     seen = set()
     for step in run.steps:
         if step.kind == "tool" and step.effect and step.name:
+            if step.effect.transparent and step.error:
+                continue  # The framework refused this call, which says nothing of the tool.
             names[step.name] = None
             if step.effect.harmless or step.effect.transparent:
                 harmless.add(step.name)

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from dover.engine.adapters import Adapter, Invocation
+from dover.engine.adapters import Adapter, Invocation, active
 from dover.engine.capture.action import Codec
 from dover.errors import BadInput, suggest
 
@@ -25,6 +25,9 @@ class Function(Adapter):
         return app(invocation.task, *extra.get("args", []), **extra.get("kwargs", {}))
 
     def output(self, result: Any, key: str | None) -> str:
+        for adapter in active:
+            if adapter.is_result(result):
+                return adapter.output(result, key)
         if key is not None:
             fields = result if isinstance(result, dict) else getattr(result, "__dict__", {})
             if key not in fields:

@@ -77,7 +77,7 @@ class _Recorder:
             if inspect.iscoroutine(result):
                 return self._awaited(guest, result)
             if inspect.isasyncgen(result):
-                return _astreamed(guest, result)
+                return _astreamed(guest, result, self.adapter)
             if inspect.isgenerator(result):
                 return _streamed(guest, result)
             return self._ended(guest, result)
@@ -132,10 +132,15 @@ def _streamed(guest: Guest, items: Generator[Any, Any, Any]) -> Generator[Any, A
     return result
 
 
-async def _astreamed(guest: Guest, items: AsyncGenerator[Any, Any]) -> AsyncGenerator[Any, Any]:
+async def _astreamed(
+    guest: Guest, items: AsyncGenerator[Any, Any], adapter: Adapter
+) -> AsyncGenerator[Any, Any]:
     stepped = astep_through(items, guest.scope)
     try:
         async for item in stepped:
+            if adapter.is_result(item):  # Callers often stop reading here.
+                with guest.sparing_the_app():
+                    guest.end(adapter.output(item, None))
             yield item
     except BaseException as error:
         await stepped.aclose()

@@ -106,7 +106,20 @@ class Scope:
             with within(scope):
                 yield scope
         finally:
-            self.session.settle(scope)
+            scope.settle()
+
+    def settle(self) -> None:
+        """Ends a scope that `child` made: its failed calls will not be retried now."""
+        self.session.settle(self)
+
+    @contextmanager
+    def sparing_the_app(self) -> Iterator[None]:
+        """For an adapter's code that `hook` cannot guard, as in a generator. An exception in it
+        stops the recording, and a wrapped app goes on."""
+        try:
+            yield
+        except Exception as error:
+            self.session.fault(error)
 
     def next_key(self, name: str) -> str:
         ordinal = next(self._ordinals.setdefault(name, itertools.count()))

@@ -95,7 +95,8 @@ class Replay(Supervised):
             "recording. Set `human` in the scenario to choose the answer.",
             len(self.steps),
         )
-        return self._serve(call, answered[0])
+        # Past the recorded answers, the last is the one that let the app go on.
+        return self._serve(call, (here or answered)[-1])
 
     def _first_attempt(self, call: Call) -> Script:
         tape = self.tape
