@@ -1,0 +1,103 @@
+"""An agent's turn: who acts, the message that it ends in, and questions to a person."""
+
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from autogen_agentchat.agents import AssistantAgent, BaseChatAgent, UserProxyAgent
+from autogen_agentchat.base import ChatAgent, Response
+
+from dover.adapter import Action, Codec, Scope, astep_through, hook, within
+from dover_adapters.autogen import history, tools
+from dover_adapters.autogen.hooking import first_argument, hook_overrides
+from dover_adapters.autogen.messages import TaskCodec, deliver
+
+
+@dataclass
+class _Turn:
+    name: str
+    heard: Sequence[Any]
+    """The last message that the agent was given, if there was one."""
+
+
+_turns: WeakKeyDictionary[Scope, _Turn] = WeakKeyDictionary()
+
+
+def install() -> None:
+    hook_overrides(ChatAgent, "on_messages", _on_messages)
+    hook_overrides(ChatAgent, "on_messages_stream", _on_messages_stream)
+    hook(BaseChatAgent, "run")(_run)
+    hook(BaseChatAgent, "run_stream")(_run)
+    hook(UserProxyAgent, "_get_input")(_get_input)
+
+
+def with_task(scope: Scope, kwargs: dict[str, Any]) -> dict[str, Any]:
+    """The arguments of `run`. Where nothing else has recorded the task, it becomes a step."""
+    if scope.wants_task and kwargs.get("task"):
+        return kwargs | {"task": scope.task(kwargs["task"], TaskCodec())}
+    return kwargs
+
+
+def _run(scope: Scope, original: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    return original(*args, **with_task(scope, kwargs))
+
+
+async def _on_messages(scope: Scope, original: Any, agent: Any, args: Any, kwargs: Any) -> Any:
+    if (turn := _begin(scope, agent, first_argument(args, kwargs, "messages"))) is None:
+        return await original(*args, **kwargs)
+    try:
+        with within(turn):
+            await history.align(turn, agent)
+            return await _delivered(turn, await original(*args, **kwargs))
+    finally:
+        turn.settle()
+
+
+def _on_messages_stream(scope: Scope, original: Any, agent: Any, args: Any, kwargs: Any) -> Any:
+    if (turn := _begin(scope, agent, first_argument(args, kwargs, "messages"))) is None:
+        return original(*args, **kwargs)
+
+    async def events() -> AsyncGenerator[Any, None]:
+        try:
+            await history.align(turn, agent)
+            async with aclosing(original(*args, **kwargs)) as stream:
+                async for event in stream:
+                    yield await _delivered(turn, event)
+        finally:
+            turn.settle()
+
+    return astep_through(events(), turn)
+
+
+def _begin(scope: Scope, agent: Any, messages: Any) -> Scope | None:
+    """The scope of a new turn, or None where an agent calls itself or wraps its namesake."""
+    if isinstance(agent, AssistantAgent):
+        scope.harmless(*tools.control_flow(agent))
+    if scope in _turns and _turns[scope].name == agent.name:
+        return None
+    turn = scope.child(agent.name, agent=scope.nested(agent.name), sealed=scope.clock)
+    _turns[turn] = _Turn(agent.name, messages[-1:] if isinstance(messages, Sequence) else [])
+    return turn
+
+
+async def _delivered(turn: Scope, event: Any) -> Any:
+    if not isinstance(event, Response):
+        return event
+    message = await deliver(turn, event.chat_message)
+    return event if message is event.chat_message else replace(event, chat_message=message)
+
+
+class _Answer(Codec):
+    def edit(self, original: Any, text: str) -> str:
+        return text
+
+
+async def _get_input(scope: Scope, original: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    # The prompt is always the same, so the real question is the message before it.
+    heard = _turns[scope].heard if scope in _turns else []
+    lines = [*(message.to_text() for message in heard), first_argument(args, kwargs, "prompt")]
+    action = Action("human", "\n".join(lines), _Answer())
+    return await scope.aperform(action, partial(original, *args, **kwargs))

@@ -1,0 +1,85 @@
+"""Hooking whole families of classes, and checking the private API that the hooks rely on."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from autogen_agentchat.agents import AssistantAgent, SocietyOfMindAgent, UserProxyAgent
+from autogen_agentchat.teams import BaseGroupChat
+from autogen_agentchat.teams._group_chat._base_group_chat_manager import BaseGroupChatManager
+from autogen_agentchat.teams._group_chat._chat_agent_container import ChatAgentContainer
+from autogen_agentchat.tools._task_runner_tool import TaskRunnerTool
+from autogen_core.tools import StaticWorkbench
+
+from dover.adapter import hook
+
+_FIELDS: dict[Any, set[str]] = {
+    AssistantAgent: {"_handoffs", "_workbench"},
+    SocietyOfMindAgent: {"_team", "_model_context"},
+    BaseGroupChat: {
+        "_team_id",
+        "_participants",
+        "_participant_names",
+        "_group_chat_manager_name",
+        "_is_running",
+    },
+    ChatAgentContainer: {"_agent"},
+    StaticWorkbench: {"_tools", "_override_name_to_original"},
+    TaskRunnerTool: {"_task_runner"},
+}
+_METHODS: list[tuple[Any, str, list[str]]] = [
+    (AssistantAgent, "_execute_tool_call", ["tool_call", "workbench", "handoff_tools"]),
+    (UserProxyAgent, "_get_input", ["self", "prompt"]),
+    (BaseGroupChatManager, "_log_speaker_selection", ["self", "speaker_names"]),
+    (BaseGroupChatManager, "update_message_thread", ["self", "messages"]),
+    (ChatAgentContainer, "on_message_impl", ["self", "message"]),
+]
+
+
+def check_private_api() -> None:
+    """Raises before anything is hooked, since half a capture would replay wrongly."""
+    for owner, fields in _FIELDS.items():
+        if gone := fields - set(owner.__init__.__code__.co_names):
+            raise AttributeError(f"{owner.__name__} no longer sets {', '.join(sorted(gone))}")
+    for owner, name, parameters in _METHODS:
+        if (
+            list(inspect.signature(getattr(owner, name)).parameters)[: len(parameters)]
+            != parameters
+        ):
+            raise TypeError(f"{owner.__name__}.{name} no longer takes {', '.join(parameters)}")
+
+
+def each_subclass(base: Any, visit: Callable[[type], None]) -> None:
+    """Calls `visit` with `base` and each of its subclasses, now and as they are defined."""
+    family = [base]
+    for kind in family:
+        family += [child for child in kind.__subclasses__() if child not in family]
+        visit(kind)
+    earlier = vars(base).get("__init_subclass__")
+
+    def on_subclass(kind: Any, /, **options: Any) -> None:
+        (earlier.__get__(None, kind) if earlier else super(base, kind).__init_subclass__)(**options)
+        visit(kind)
+
+    base.__init_subclass__ = classmethod(on_subclass)
+
+
+def hook_overrides(base: Any, name: str, wrapper: Callable[..., Any]) -> None:
+    """Hooks every implementation of a method. One that calls `super()` meets the hook again."""
+    getattr(base, name)
+
+    def visit(kind: type) -> None:
+        owner = next(parent for parent in kind.__mro__ if name in vars(parent))
+        if owner is kind or base not in owner.__mro__:  # The latter is a mixin.
+            hook(kind, name)(wrapper)
+
+    each_subclass(base, visit)
+
+
+def first_argument(args: tuple[Any, ...], kwargs: dict[str, Any], name: str) -> Any:
+    return args[0] if args else kwargs.get(name)
+
+
+def is_a(kind: type, name: str) -> bool:
+    """`issubclass`, for classes whose packages may not be installed."""
+    return any(parent.__name__ == name for parent in kind.__mro__)
