@@ -11,6 +11,7 @@ from dover.engine.replies import Book
 from dover.errors import OverBudget
 from dover.trace import journal, wire
 from dover.trace.model import Problem
+from dover.trace.redact import Redactor
 
 # Seconds that a finished or halted app has to clean up in.
 _GRACE = 5.0
@@ -19,7 +20,13 @@ _GRACE_AFTER_HALT = 0.5
 
 class Attendant:
     def __init__(
-        self, job: Job, worker: Worker, meter: Meter | None, book: Book | None, timeout: float
+        self,
+        job: Job,
+        worker: Worker,
+        meter: Meter | None,
+        book: Book | None,
+        redactor: Redactor,
+        timeout: float,
     ) -> None:
         self.job, self.worker = job, worker
         self.secrets: list[str] = []
@@ -28,6 +35,7 @@ class Attendant:
         self.captured: Ending | None = None
         """What a command's captured process reported."""
         self._meter, self._book, self._timeout = meter, book, timeout
+        self._redactor = redactor
         self._deadline: float | None = None
         self._ending: Ending | None = None
         self._calls = 0
@@ -98,7 +106,9 @@ class Attendant:
         if self._book is None or asked is None:
             return {}
         agent, name, body = asked
-        if reply := self._book.draw(wire.parse_prompt(name, body)):
+        # Samples are saved from journals, where the request is masked.
+        prompt = wire.parse_prompt(name, self._redactor.json(body))
+        if reply := self._book.draw(prompt, self.job.run.fork):
             return {"reply": journal.fields(reply)}
         return _refusal(
             "unanswered",

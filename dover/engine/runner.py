@@ -161,7 +161,7 @@ class Runner:
 
     def _attend(self, job: Job, book: replies.Book | None, redactor: Redactor) -> Ending:
         worker = Worker(self._imports, attached=self._attached and job.run.fork is None)
-        attendant = Attendant(job, worker, self.meter, book, self._timeout(job))
+        attendant = Attendant(job, worker, self.meter, book, redactor, self._timeout(job))
         with self._lock:
             self._running.add(attendant)
             if self._cancelled:
@@ -189,6 +189,8 @@ class Runner:
             if name in Run.model_fields:
                 setattr(run, name, value)
         self._notice_silence(job, run, writer)
+        if job.recording is None and self._book and self._book.note:
+            _add_note(run, writer, Note(kind="replies", text=redactor(self._book.note)))
         if run.problem or run.error:
             run.status = "error" if run.problem else "failed"
         else:
@@ -218,8 +220,7 @@ class Runner:
             text="No call was captured. dover sees Python processes that call a model through "
             "httpx, as the openai and anthropic SDKs do, or through a supported framework.",
         )
-        run.notes.append(note)
-        writer.append("note", journal.fields(note))
+        _add_note(run, writer, note)
 
     def _timeout(self, job: Job) -> float:
         scenario, recording = self.scenario, job.recording
@@ -240,3 +241,8 @@ class Runner:
         from dover.llm import Llm
 
         return Llm.from_scenario(self.scenario, home=self.store.home)
+
+
+def _add_note(run: Run, writer: journal.Writer, note: Note) -> None:
+    run.notes.append(note)
+    writer.append("note", journal.fields(note))

@@ -14,7 +14,7 @@ from dover.trace.shape import Shape
 Kind = Literal["task", "model", "tool", "message", "human"]
 Source = Literal["live", "served", "edited"]
 Status = Literal["passed", "failed", "unchecked", "error"]
-NoteKind = Literal["drift", "changed", "state", "uncaptured", "unreplayable", "import"]
+NoteKind = Literal["drift", "changed", "state", "uncaptured", "unreplayable", "import", "replies"]
 Problem = Literal["outage", "diverged", "blocked", "unanswered", "budget", "interrupted"]
 """Why a run has the status `error`, and so says nothing about the app."""
 
