@@ -12,7 +12,7 @@ _HOW = {
     "data": "repeats a value from",
     "read": "read",
     "message": "follows from",
-    "sequence": "is the same agent's next step after",
+    "sequence": "carries on from",
 }
 
 
@@ -35,6 +35,8 @@ class Causes:
     arcs: list[Arc]
     left_out: int
     """Steps on the way that are not drawn."""
+    gap: int | None
+    """The row before which a long path is cut."""
     row: int = ROW
 
 
@@ -51,8 +53,9 @@ def causes(run: Run, start: int) -> Causes | None:
     into |= on_path
 
     shown = [start, *sorted(into if len(into) < _MOST else on_path)]
-    if len(shown) > _MOST:
-        shown = shown[: _MOST - 3] + shown[-3:]
+    gap = _MOST - 3 if len(shown) > _MOST else None
+    if gap:
+        shown = shown[:gap] + shown[-3:]
     rows = {index: row for row, index in enumerate(shown)}
     nodes = [Node(run.steps[start], "", True)] + [
         Node(
@@ -67,7 +70,8 @@ def causes(run: Run, start: int) -> Causes | None:
         for edge in graph.edges
         if edge.source in rows and edge.target in rows
     ]
-    return Causes(nodes, sorted(arcs, key=lambda arc: arc.on_path), len(into) + 1 - len(shown))
+    arcs.sort(key=lambda arc: arc.on_path)
+    return Causes(nodes, arcs, len(into) + 1 - len(shown), gap)
 
 
 def _arc(first: int, last: int, *, on_path: bool) -> Arc:

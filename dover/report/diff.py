@@ -30,8 +30,15 @@ def word_diff(before: str, after: str) -> tuple[list[Span], list[Span]]:
         for side, words in zip(
             sides, (old[old_start:old_end], new[new_start:new_end]), strict=True
         ):
-            if text := "".join(words):
-                side += _unchanged(text) if tag == "equal" else [Span("changed", text)]
+            if not (text := "".join(words)):
+                continue
+            if tag == "equal":
+                side += _unchanged(text)
+            elif len(side) > 1 and side[-1] == ("plain", " ") and side[-2].kind == "changed":
+                # Changed words with only a space between them read as one phrase.
+                side[-2:] = [Span("changed", f"{side[-2].text} {text}")]
+            else:
+                side.append(Span("changed", text))
     return sides
 
 

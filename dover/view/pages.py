@@ -32,6 +32,7 @@ def home(store: Store, jobs: Jobs, skip: int) -> Page:
     found = every[skip : skip + PAGE + 1]
     context = {
         "home": store.home,
+        "busy": store.busy,
         "jobs": jobs.all[::-1],
         "investigations": found[:PAGE],
         "runs": runs[:PAGE],
@@ -43,6 +44,8 @@ def home(store: Store, jobs: Jobs, skip: int) -> Page:
 def run(store: Store, run_id: str) -> Page:
     shown = store.load(run_id)
     page = pages.located(shown, pages.suspects(shown))
+    if shown.parent:
+        page.context["x"].add_forks("This replay", [run_id], store, of=shown.parent)
     forks = (fork for fork in _newest(store.ids(), store.brief) if fork.parent == run_id)
     for fork in islice(forks, _MOST_FORKS):
         page.context["x"].add_forks(_title(fork.fork), [fork.id], store)

@@ -18,7 +18,7 @@ def test_a_long_path_keeps_its_ends_and_counts_the_rest():
     )
     graph = causes(run, 1)
     assert [node.step.index for node in graph.nodes] == [1, 2, 3, 4, 5, 6, 27, 28, 29]
-    assert graph.left_out == 20
+    assert (graph.left_out, graph.gap) == (20, 6)
 
 
 def test_the_failing_step_has_no_path():

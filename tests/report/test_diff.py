@@ -11,6 +11,11 @@ def test_only_the_words_that_differ_are_marked():
     assert "".join(span.text for span in new) == "17 x 46 = 782, plus delivery."
 
 
+def test_neighbouring_words_are_marked_as_one_phrase():
+    old, new = word_diff("The amount is the list price today.", "The amount is the sum paid today.")
+    assert (changed(old), changed(new)) == (["list price"], ["sum paid"])
+
+
 def test_a_rewrite_is_shown_whole():
     old, new = word_diff("Ask the clerk for a receipt.", "Refund forty, a third of it today.")
     assert changed(old) == changed(new) == []

@@ -88,6 +88,7 @@ def test_from_a_failed_run_through_an_edit_to_a_passing_fork(page, serve, failed
 
     page.get_by_role("link", name="Open an edited replay").click()
     expect(page.locator("h1")).to_have_text("The run passed.")
+    expect(page.locator(".sides .heads")).to_have_text("Original failedFork passed")
     page.go_back()
     page.get_by_role("link", name="Edit again").click()
     expect(page.get_by_label("The new text")).to_have_value("Refund 40")

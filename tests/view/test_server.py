@@ -1,6 +1,9 @@
+import signal
+import sys
 import threading
 import time
 from pathlib import Path
+from subprocess import PIPE, Popen
 
 import httpx
 import pytest
@@ -155,6 +158,18 @@ def test_an_app_that_cannot_start_is_explained_on_the_page(connect, failed):
     start(client, failed)
     assert settled(client) == "error"
     assert "no_such_module" in client.get("/experiments/1").text
+
+
+def test_the_command_prints_its_address_and_stops_quietly_on_ctrl_c():
+    command = [sys.executable, "-m", "dover", "view", "--no-open"]
+    with Popen(command, stdout=PIPE, stderr=PIPE, text=True) as view:
+        try:
+            page = httpx.get(view.stdout.readline().strip(), verify=False, timeout=60)
+        finally:
+            view.send_signal(signal.SIGINT)
+        errors = view.communicate(timeout=60)[1]
+    assert "Nothing has been recorded here." in page.text
+    assert (view.returncode, len(errors.splitlines())) == (0, 1)
 
 
 def test_a_port_in_use_is_bad_input(cli, serve):

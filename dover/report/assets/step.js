@@ -11,7 +11,7 @@ function gist(step) {
 
 function facts(step) {
   const { usage, seconds } = step;
-  const source = { served: "served from the recording", edited: "edited" }[step.source];
+  const source = { served: "served, not run", edited: "edited" }[step.source];
   return [
     step.kind,
     step.name,
