@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dover.cli.locating import ApiKeyEnv, BaseUrl, Context, Model, RankerFile, connect
+from dover.cli.locating import ApiKeyEnv, BaseUrl, Context, Model, RankerFile, TracerFolder, connect
 from dover.cli.options import Json
 from dover.cli.output import console, print_json, say
 from dover.errors import BadInput
@@ -36,6 +36,7 @@ def command(
         bool, typer.Option("--with-answer", help="Tell the judges each log's `ground_truth`.")
     ] = False,
     ranker: RankerFile = None,
+    tracer: TracerFolder = None,
     jobs: Annotated[
         int, typer.Option("--jobs", "-j", min=1, help="How many logs are judged at once.")
     ] = 1,
@@ -68,7 +69,8 @@ def command(
     for note in notes:
         say(f"note: {note}")
 
-    tables = Bench(llm, with_answer, weights, jobs, progress=say).tables(logs, list(locators))
+    bench = Bench(llm, with_answer, weights, jobs, progress=say, tracer=tracer)
+    tables = bench.tables(logs, list(locators))
     for note in llm.notes if llm else []:
         say(f"note: {note}")
         notes.append(note)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dover.cli.locating import ApiKeyEnv, BaseUrl, Context, Model, RankerFile, connect
+from dover.cli.locating import ApiKeyEnv, BaseUrl, Context, Model, RankerFile, TracerFolder, connect
 from dover.cli.options import Json, Pick, RunOrLog
 from dover.cli.output import console, print_json, say
 from dover.errors import CouldNotTell
@@ -26,8 +26,8 @@ def command(
         typer.Option(
             "--method",
             "-m",
-            help="graph, rules or ranker; with a model, all-at-once, step-by-step, binary-search "
-            "or hybrid. The default combines them.",
+            help="graph, rules, ranker or tracer; with a model, all-at-once, step-by-step, "
+            "binary-search or hybrid. The default combines them.",
         ),
     ] = None,
     pick: Pick = None,
@@ -39,6 +39,7 @@ def command(
         str | None, typer.Option("--answer", help="Tell the judge the task's right answer.")
     ] = None,
     ranker: RankerFile = None,
+    tracer: TracerFolder = None,
     report: Annotated[
         Path | None, typer.Option("--report", metavar="FILE", help="Also write a page of HTML.")
     ] = None,
@@ -55,12 +56,14 @@ def command(
     locator = find_method(method)
     llm = connect(model, base_url, context, api_key_env) if locator.uses_model else None
     run = Store().find(ref, pick)
-    ranking = rank(run, method, llm=llm, answer=answer, ranker=ranker)
+    ranking = rank(run, method, llm=llm, answer=answer, ranker=ranker, tracer=tracer)
     ranking.notes += [*cautions(run), *(llm.notes if llm else [])]
     if answer and not llm:
         ranking.notes.append("--answer was not used: only a judge reads it.")
     if ranker and not locator.uses_ranker:
         ranking.notes.append(f"--ranker was not used: {ranking.method} does not read it.")
+    if tracer and ranking.method != "tracer":
+        ranking.notes.append("--tracer was not used: add --method tracer.")
 
     if report:
         from dover.report import write_located

@@ -16,6 +16,10 @@ _PANEL = "The judge's model"
 RankerFile = Annotated[
     Path | None, typer.Option("--ranker", metavar="FILE", help="A ranker from `dover train`.")
 ]
+TracerFolder = Annotated[
+    Path | None,
+    typer.Option("--tracer", metavar="DIR", help="A model from `dover train --method grpo`."),
+]
 Model = Annotated[
     str | None,
     typer.Option("--model", help="Its name, or `none`. Else DOVER_MODEL.", rich_help_panel=_PANEL),

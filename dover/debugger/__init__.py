@@ -6,7 +6,7 @@ returns nothing but yes and no.
 """
 
 from dover.debugger.attempts import Attempt
-from dover.debugger.edits import correct, write_edit
+from dover.debugger.edits import correct, corrupt, write_edit
 from dover.debugger.hypotheses import Hypothesis, hypothesise
 from dover.debugger.lessons import generalise
 from dover.debugger.milestones import draw_milestones, reached
@@ -19,6 +19,7 @@ __all__ = [
     "Trial",
     "carried_out",
     "correct",
+    "corrupt",
     "draw_milestones",
     "generalise",
     "hypothesise",

@@ -29,6 +29,13 @@ class Correction(Shape):
     text: str | None
 
 
+class Corruption(Shape):
+    reasoning: str
+    replace: str | None = None
+    text: str | None
+    mistake: str = ""
+
+
 def write_edit(
     llm: Llm,
     run: Run,
@@ -92,6 +99,21 @@ def correct(
 
     window = question.around(run, step)
     return fork_of(question.ask(window, f"Correct step {step}.", check=fault, fresh=fresh))
+
+
+def corrupt(llm: Llm, run: Run, step: int, *, check: Fits | None = None) -> tuple[Fork, str] | None:
+    """The step of a passing run with a likely mistake in it, and that mistake in words."""
+    target = run.step(step)
+    question = Question(llm, "corrupt", Corruption)
+
+    def fault(reply: Corruption) -> str | None:
+        fork = None if reply.text is None else _rewritten(target, reply.text, reply.replace)
+        return check(fork) if check and fork else None
+
+    reply = question.ask(question.around(run, step), f"Put a mistake in step {step}.", check=fault)
+    if reply is None or reply.text is None:
+        return None
+    return _rewritten(target, reply.text, reply.replace), reply.mistake.strip()
 
 
 def instructions(run: Run, agent: str, text: str, replace: str | None) -> Instructions:

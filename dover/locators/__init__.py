@@ -35,6 +35,7 @@ METHODS = {
     "graph": Method(Inquiry.by_graph),
     "rules": Method(Inquiry.by_rules),
     "ranker": Method(Inquiry.by_ranker, uses_ranker=True),
+    "tracer": Method(Inquiry.by_tracer),
     "all-at-once": _judge("all_at_once"),
     "step-by-step": _judge("step_by_step"),
     "binary-search": _judge("binary_search"),
@@ -56,12 +57,13 @@ def rank(
     llm: "Llm | None" = None,
     answer: str | None = None,
     ranker: Path | Ranker | None = None,
+    tracer: Path | None = None,
 ) -> Ranking:
     """The suspects of a run, best first. Only a judge is ever shown `answer`."""
     name, locator = method or DEFAULT, find_method(method)
     if all(step.kind == "task" for step in run.steps):
         return Ranking(method=name, suspects=[], notes=["The run has no step beyond its task."])
-    inquiry = Inquiry(run, llm, answer, ranker)
+    inquiry = Inquiry(run, llm, answer, ranker, tracer)
     before = llm.tokens if llm else 0
     scores = locator.score(inquiry)
     total = max(sum(weight for weight, _ in scores.values()), 1)

@@ -156,6 +156,7 @@ class Bench:
     ranker: Ranker | None = None
     jobs: int = 1
     progress: Callable[[str], None] = lambda text: None
+    tracer: Path | None = None
 
     def tables(self, logs: list[Labelled], methods: list[str]) -> list[Table]:
         """A table for each folder that holds logs, with the baselines and then `methods`."""
@@ -176,7 +177,9 @@ class Bench:
 
         def locate(log: Labelled) -> tuple[Ranking, float]:
             answer, began = log.label.answer if self.with_answer else None, perf_counter()
-            ranking = rank(log.run, method, llm=llm, answer=answer, ranker=self.ranker)
+            ranking = rank(
+                log.run, method, llm=llm, answer=answer, ranker=self.ranker, tracer=self.tracer
+            )
             if llm:
                 self.progress(f"{method}: {log.name}")
             return ranking, perf_counter() - began

@@ -35,6 +35,7 @@ class Inquiry:
     llm: "Llm | None" = None
     answer: str | None = None
     ranker: Path | Ranker | None = None
+    tracer: Path | None = None
     notes: list[str] = field(default_factory=list)
 
     @cached_property
@@ -72,6 +73,13 @@ class Inquiry:
     def by_ranker(self) -> Scores:
         ranker, _ = self.weights
         return ranker.score(self.reading, features.columns(self.reading, self.findings))
+
+    def by_tracer(self) -> Scores:
+        from dover.locators import tracer
+
+        scores, notes = tracer.load(self.tracer).score(self.run, self.reading.candidates)
+        self.notes += notes
+        return scores
 
     def by_judge(self, way: "Callable[[Judge], Scores]") -> Scores:
         if self.llm is None:

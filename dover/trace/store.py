@@ -54,21 +54,23 @@ class Store:
         return self.load(self._last() if name == "last" else self._complete(name))
 
     def begin(self, run: Run) -> journal.Writer:
-        self._prepare()
+        self.prepare()
         return journal.Writer.begin(self.path(run.id), run)
 
     def add(self, run: Run) -> Path:
-        self._prepare()
+        self.prepare()
         journal.write(self.path(run.id), run)
         return self.path(run.id)
 
     def remove(self, run_id: str) -> None:
         self.path(run_id).unlink(missing_ok=True)
 
-    def _prepare(self) -> None:
+    def prepare(self) -> Path:
+        """The home, made if need be, and kept out of git."""
         if not self.home.exists():
             self.home.mkdir(parents=True, exist_ok=True)
             (self.home / ".gitignore").write_text("*\n")
+        return self.home
 
     def _existing(self, run_id: str) -> Path:
         if not (path := self.path(run_id)).is_file():

@@ -1,13 +1,21 @@
 """The Who&When benchmark's layout: a question, a history and, kept apart, a label."""
 
+import json
+import re
 from typing import Any
 
 from dover.text import as_text, one_line
 from dover.trace.importers.chat import mark_executors, read_all, status
+from dover.trace.importers.messages import Result, Said
 from dover.trace.importers.transcript import Transcript
 from dover.trace.importers.values import Json, Unreadable, first, mapping, number, word
-from dover.trace.model import Run
+from dover.trace.model import Run, Step
+from dover.trace.prompt import ToolCall
 from dover.trace.shape import Shape
+
+# The layout has no place for tools, so dover spells their calls and results out in the text.
+_CALL = re.compile(r"([\w.-]+)\((.*)\)")
+_RETURNED = " returned:\n"
 
 
 class Label(Shape):
@@ -47,6 +55,15 @@ def label(record: Json) -> Label | None:
     )
 
 
+def as_message(step: Step) -> Json:
+    """A step as an entry of `history`. It does not tell whether the step was edited."""
+    text = step.text or step.error or ""
+    if step.kind == "tool":
+        text = f"{ToolCall(name=step.name or 'tool', arguments=step.arguments)}{_RETURNED}{text}"
+    role = "assistant" if step.kind in ("model", "message") else "user"
+    return {"content": text, "role": role, "name": step.agent}
+
+
 def _is_log(record: Any) -> bool:
     fields = mapping(record)
     marked = any(key in fields for key in ("question", "question_ID", "mistake_step"))
@@ -55,7 +72,15 @@ def _is_log(record: Any) -> bool:
 
 def _run(record: Json) -> Run:
     transcript = Transcript()
-    for message, said in zip(record["history"], read_all(record["history"]), strict=True):
+    history = read_all(record["history"])
+    results = list(map(_result, history))
+    tools = {result.name for result in results if result}
+    for message, said, result in zip(record["history"], history, results, strict=True):
+        if result:
+            transcript.results([result], result.text, said.name)
+            continue
+        if said.role == "assistant":
+            _take_calls(said, tools)
         # In a group chat, every named speaker is an agent, whichever role it was logged with.
         if said.role == "user" and said.name and said.name.lower() not in ("user", "human"):
             said.role = "assistant"
@@ -66,3 +91,26 @@ def _run(record: Json) -> Run:
     for agent, prompt in mapping(record.get("system_prompt")).items():
         transcript.system_prompts[agent] = as_text(prompt)
     return transcript.run("who-and-when", task=record.get("question"), status=status(record))
+
+
+def _result(said: Said) -> Result | None:
+    head, found, text = said.text.partition(_RETURNED)
+    call = _call(head) if found and said.role == "user" else None
+    return Result(text, name=call.name, arguments=call.arguments) if call else None
+
+
+def _take_calls(said: Said, tools: set[str | None]) -> None:
+    """Moves the last lines of its text, where they call one of `tools`, to its calls."""
+    lines = said.text.split("\n")
+    while lines and (call := _call(lines[-1])) and call.name in tools:
+        said.calls.insert(0, call)
+        lines.pop()
+    said.text = "\n".join(lines)
+
+
+def _call(line: str) -> ToolCall | None:
+    found = _CALL.fullmatch(line)
+    try:
+        return ToolCall(name=found[1], arguments=json.loads(found[2])) if found else None
+    except (ValueError, RecursionError):
+        return None
