@@ -1,0 +1,85 @@
+"""`dover feedback`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from dover.cli.learning import Runs, say_notes
+from dover.cli.locating import RankerFile, TracerFolder
+from dover.cli.options import Jobs, Json, Live, ScenarioFile, Yes
+from dover.cli.output import console, print_json
+from dover.errors import CouldNotTell
+
+if TYPE_CHECKING:
+    from dover.learn.feedback import Feedback
+
+_VERDICTS = {"helps": "it helps", "not_shown": "no gain shown", "error": "could not tell"}
+
+
+def command(
+    scenario_file: ScenarioFile,
+    runs: Runs = None,
+    repeat: Annotated[
+        int, typer.Option(metavar="N", min=1, help="How many runs with feedback, and without.")
+    ] = 8,
+    method: Annotated[
+        str | None,
+        typer.Option("--method", "-m", help="What makes the diagnosis, as for `dover locate`."),
+    ] = None,
+    ranker: RankerFile = None,
+    tracer: TracerFolder = None,
+    jobs: Jobs = 4,
+    yes: Yes = False,
+    live: Live = False,
+    as_json: Json = False,
+) -> None:
+    """Rerun each failed task with the diagnosis given to the blamed agent, beside plain retry."""
+    from dover.cli.consent import asker
+    from dover.cli.progress import ProgressLine
+    from dover.learn.feedback import feed_back
+    from dover.pipeline import Options
+    from dover.scenario import load
+    from dover.trace.store import Store
+
+    scenario, progress = load(scenario_file, needs_task=not runs), ProgressLine()
+    options = Options(
+        runs=[Store().find(run) for run in runs or []],
+        jobs=jobs,
+        consent=progress.pausing(asker(yes)),
+        live=live,
+        ranker=ranker,
+    )
+    with progress:
+        result = feed_back(
+            scenario,
+            options,
+            repeat=repeat,
+            method=method,
+            tracer=tracer,
+            on_progress=progress.show,
+        )
+    if as_json:
+        print_json(result.model_dump(mode="json"))
+    else:
+        _print(result)
+    say_notes([*result.notes, *(f"{c.name}: {c.note}" for c in result.cases if c.note)])
+    if any(case.outcome == "error" for case in result.cases):
+        raise typer.Exit(CouldNotTell.exit_code)
+
+
+def _print(result: "Feedback") -> None:
+    from dover.cli.steps import line
+    from dover.findings.words import rate
+
+    out = console()
+    failed = [case for case in result.cases if case.outcome != "passed"]
+    for case in failed:
+        line(out, f"{case.name}: {_VERDICTS[case.outcome]}", "bold")
+        if case.diagnosis:
+            line(out, f"  to {case.agent}, on step {case.step}: {case.diagnosis}", "dim")
+            line(out, f"  with feedback {rate(case.feedback)}, plain retry {rate(case.retry)}")
+    if not failed:
+        line(out, "Every task passed, so there is nothing to feed back.")
+    elif len(failed) > 1:
+        line(out)
+        line(out, f"In all: with feedback {result.feedback}, plain retry {result.retry}", "bold")

@@ -1,0 +1,92 @@
+"""`dover inject`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from dover.cli.learning import Out, labelled_folder, resumable, say_notes
+from dover.cli.options import Jobs, Json, Live, ScenarioFile, Yes
+from dover.cli.output import console, print_json, say
+from dover.errors import CouldNotTell
+from dover.text import count
+
+if TYPE_CHECKING:
+    from dover.learn.inject import Injected
+
+
+def command(
+    scenario_file: ScenarioFile,
+    wanted: Annotated[
+        int, typer.Option("--count", metavar="N", min=1, help="How many failures DIR should hold.")
+    ] = 20,
+    out: Out = None,
+    faults: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--fault",
+            metavar="KIND",
+            help="number, name, constraint, arguments, tool-error, empty-result, handoff, "
+            "early-stop or model; repeat it or use commas. Else all.",
+        ),
+    ] = None,
+    repeat: Annotated[
+        int,
+        typer.Option(
+            metavar="N", min=1, help="How often a fault must fail, and its control must pass."
+        ),
+    ] = 3,
+    seed: Annotated[int, typer.Option(help="Chooses the faults.")] = 0,
+    jobs: Jobs = 4,
+    yes: Yes = False,
+    live: Live = False,
+    as_json: Json = False,
+) -> None:
+    """Make labelled failures by corrupting passing runs, and see what the team recovers from."""
+    from dover.cli.consent import asker
+    from dover.cli.progress import ProgressLine
+    from dover.learn.dataset import Dataset
+    from dover.learn.inject import Injector
+    from dover.pipeline import Options
+    from dover.scenario import load
+
+    scenario, progress = load(scenario_file), ProgressLine()
+    injector = Injector(
+        scenario,
+        Dataset(labelled_folder(out), scenario),
+        Options(jobs=jobs, consent=progress.pausing(asker(yes)), live=live),
+        wanted=wanted,
+        kinds=[kind.strip() for given in faults or [] for kind in given.split(",")],
+        repeat=repeat,
+        seed=seed,
+        on_progress=progress.show,
+    )
+    with resumable(), progress:
+        result = injector.run()
+    if as_json:
+        print_json(result.model_dump(mode="json"))
+    else:
+        _print(result)
+    say_notes(result.notes)
+    if result.problem:
+        say(f"error: {result.problem}")
+        raise typer.Exit(CouldNotTell.exit_code)
+
+
+def _print(result: "Injected") -> None:
+    from dover.cli.steps import line, print_table
+    from dover.findings import Tally
+    from dover.findings.words import rate
+
+    out = console()
+    for title, rows in ("agent", result.agents), ("fault", result.faults):
+        if rows:
+            tallies = [Tally(passed=r.recovered, total=r.recovered + r.failed) for r in rows]
+            cells = [
+                [row.name, str(row.unclear), rate(tally)]
+                for row, tally in zip(rows, tallies, strict=True)
+            ]
+            styles = ["red" if row.failed > row.recovered else "" for row in rows]
+            print_table(out, [title, "unclear", "the team recovers"], cells, styles)
+            line(out)
+    spent = f"{count(result.spent.replays, 'run')}, {count(result.spent.model_calls, 'model call')}"
+    line(out, f"{count(result.count, 'labelled failure')} in {result.out} ({spent})", "bold")

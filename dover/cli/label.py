@@ -1,0 +1,73 @@
+"""`dover label`."""
+
+from typing import TYPE_CHECKING
+
+import typer
+
+from dover.cli.learning import Out, Runs, labelled_folder, resumable, say_notes
+from dover.cli.options import Jobs, Json, Live, ScenarioFile, Yes
+from dover.cli.output import console, print_json
+from dover.errors import CouldNotTell
+from dover.text import count
+
+if TYPE_CHECKING:
+    from dover.learn.label import LabelledCase, Labels
+
+
+def command(
+    scenario_file: ScenarioFile,
+    runs: Runs = None,
+    out: Out = None,
+    jobs: Jobs = 4,
+    yes: Yes = False,
+    live: Live = False,
+    as_json: Json = False,
+) -> None:
+    """Label each failed run with the earliest step whose correction makes it pass."""
+    from dover.cli.consent import asker
+    from dover.cli.progress import ProgressLine
+    from dover.learn.dataset import Dataset
+    from dover.learn.label import label
+    from dover.pipeline import Options
+    from dover.scenario import load
+    from dover.trace.store import Store
+
+    scenario, progress = load(scenario_file, needs_task=not runs), ProgressLine()
+    options = Options(
+        runs=[Store().find(run) for run in runs or []],
+        jobs=jobs,
+        consent=progress.pausing(asker(yes)),
+        live=live,
+    )
+    with resumable(), progress:
+        labels = label(scenario, Dataset(labelled_folder(out), scenario), options, progress.show)
+    if as_json:
+        print_json(labels.model_dump(mode="json"))
+    else:
+        _print(labels)
+    say_notes([*labels.notes, *(f"{c.name}: {c.note}" for c in labels.cases if c.note)])
+    outcomes = {case.outcome for case in labels.cases}
+    raise typer.Exit(
+        1 if "unlabelled" in outcomes else CouldNotTell.exit_code * ("error" in outcomes)
+    )
+
+
+def _print(labels: "Labels") -> None:
+    from dover.cli.steps import line, print_table
+
+    out = console()
+    failed = [case for case in labels.cases if case.outcome != "passed"]
+    if failed:
+        header = ["task", "run", "step", "agent", "corrected", "control", "correction"]
+        print_table(
+            out, header, [*map(_row, failed)], ["" if case.file else "red" for case in failed]
+        )
+        line(out)
+    labelled = count(sum(bool(case.file) for case in failed), "labelled failure")
+    line(out, f"{labelled} in {labels.out}; {len(labels.cases) - len(failed)} passed", "bold")
+
+
+def _row(case: "LabelledCase") -> list[str]:
+    cells = case.name, case.run, case.step, case.agent, case.edited, case.control
+    last = case.correction if case.file else f"({case.outcome})"
+    return ["" if cell is None else str(cell) for cell in (*cells, last)]

@@ -1,0 +1,113 @@
+"""Checkpoints that hold no pickle.
+
+The Trainer's own keep the optimiser, the schedule and the random state in files that it reads
+back with `torch.load`. So it is never asked to save or to read one. A checkpoint here is a model
+and its optimiser's tensors, both in safetensors; the rest follows from the number of steps done.
+"""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, ValidationError
+
+from dover.errors import BadInput
+from dover.files import read_json, write_atomic
+from dover.locators.tracer import CARD, Tracer
+from dover.trace.shape import Shape
+
+VERSION = 1
+_STATE = "training.json"
+_OPTIMISER = "optimizer.safetensors"
+_FRESH = "Add --fresh to start again."
+
+
+class Score(Shape):
+    """Shares of the held-out logs, and the mean reward."""
+
+    well_formed: float
+    agent: float
+    step: float
+    reward: float
+
+
+class Step(Shape):
+    reward: float
+    """The mean of its rollouts."""
+    spread: float
+    """Their range. Where it is 0, the step had nothing to learn from."""
+    clip: float
+
+
+class State(Shape):
+    version: int = VERSION
+    settings: dict[str, Any]
+    """All that must be the same for a command to go on from here."""
+    scores: dict[str, Score] = Field(default_factory=dict)
+    steps: list[Step] = Field(default_factory=list)
+
+
+def save_tracer(tracer: Tracer, folder: Path) -> None:
+    """The card goes last, so that a folder that has one is whole."""
+    (folder / CARD).unlink(missing_ok=True)
+    tracer.model.save_pretrained(folder)
+    tracer.tokenizer.save_pretrained(folder)
+    write_atomic(folder / CARD, tracer.card.model_dump_json(indent=1) + "\n")
+
+
+class Checkpoints:
+    """The latest checkpoint, under `checkpoints` in a tracer's folder."""
+
+    def __init__(self, out: Path) -> None:
+        self.root = out / "checkpoints"
+
+    @property
+    def latest(self) -> Path | None:
+        whole = [path.parent for path in self.root.glob(f"step-*/{_STATE}")]
+        return max(whole, default=None)
+
+    def read(self, folder: Path) -> State:
+        document = read_json(folder / _STATE, "checkpoint")[0]
+        version = document.get("version") if isinstance(document, dict) else None
+        if isinstance(version, int) and version > VERSION:
+            raise BadInput(
+                f"The checkpoint {folder} has version {version}, and this dover reads up to "
+                f"{VERSION}.",
+                "Upgrade dover.",
+            )
+        try:
+            return State.model_validate(document)
+        except ValidationError:
+            raise BadInput(f"The checkpoint {folder} is damaged.", _FRESH) from None
+
+    def save(self, tracer: Tracer, state: State, optimiser: Any = None) -> None:
+        from safetensors.torch import save_file
+
+        folder = self.root / f"step-{len(state.steps):09}"
+        save_tracer(tracer, folder)
+        held = optimiser.state_dict()["state"] if optimiser else {}
+        tensors = {f"{n}.{name}": value for n in held for name, value in held[n].items()}
+        save_file(tensors, folder / _OPTIMISER)
+        write_atomic(folder / _STATE, state.model_dump_json() + "\n")
+        for other in self.root.glob("step-*"):
+            if other != folder:
+                shutil.rmtree(other)
+
+    def restore(self, folder: Path, optimiser: Any) -> None:
+        from safetensors import SafetensorError
+        from safetensors.torch import load_file
+
+        held: dict[int, dict[str, Any]] = {}
+        try:
+            for key, value in load_file(folder / _OPTIMISER).items():
+                number, _, name = key.partition(".")
+                held.setdefault(int(number), {})[name] = value
+        except (OSError, ValueError, SafetensorError):
+            raise BadInput(f"The checkpoint {folder} is damaged.", _FRESH) from None
+        optimiser.load_state_dict(optimiser.state_dict() | {"state": held})
+
+    def clear(self) -> None:
+        for folder in self.root.glob("step-*"):
+            shutil.rmtree(folder)
+        if self.root.is_dir() and not any(self.root.iterdir()):
+            self.root.rmdir()

@@ -1,0 +1,116 @@
+"""Running a failed task again with the diagnosis given to the blamed agent, beside plain retry."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from dover import locators
+from dover.errors import CouldNotTell, OverBudget
+from dover.findings import Tally
+from dover.learn.failures import Failure, Failures
+from dover.llm.quoting import excerpt
+from dover.pipeline import Options, Progress
+from dover.pipeline.candidate import Test
+from dover.pipeline.lab import trouble
+from dover.scenario import Scenario
+from dover.trace.model import Instructions, Run
+from dover.trace.shape import Shape
+from dover.verdicts import ALPHA
+
+_QUOTED = 200
+"""Tokens of the blamed step that its agent is shown."""
+
+
+class FedBack(Shape):
+    name: str
+    outcome: Literal["helps", "not_shown", "passed", "error"]
+    """`not_shown`: these runs do not show that the diagnosis does better than a retry."""
+    run: str | None = None
+    step: int | None = None
+    agent: str | None = None
+    diagnosis: str | None = None
+    feedback: Tally = Field(default_factory=Tally)
+    retry: Tally = Field(default_factory=Tally)
+    note: str = ""
+
+
+class Feedback(Shape):
+    cases: list[FedBack]
+    feedback: Tally
+    retry: Tally
+    notes: list[str] = Field(default_factory=list)
+
+
+def feed_back(
+    scenario: Scenario,
+    options: Options,
+    *,
+    repeat: int,
+    method: str | None = None,
+    tracer: Path | None = None,
+    on_progress: Callable[[Progress], None] = lambda progress: None,
+) -> Feedback:
+    locators.find_method(method)  # A mistyped name should cost no run.
+    failures, cases = Failures(scenario, options, on_progress), []
+    for case, given in failures:
+        cases.append(result := FedBack(name=case.name, outcome="passed"))
+        try:
+            with failures.open(case, given) as failure:
+                if failure:
+                    result.run = failure.run.id
+                    ranking = locators.rank(
+                        failure.run, method, llm=failure.llm, ranker=options.ranker, tracer=tracer
+                    )
+                    failures.notes += ranking.notes
+                    _compare(failure, _diagnose(failure.run, ranking, result), repeat, result)
+        except CouldNotTell as error:
+            result.outcome, result.note = "error", f"{error.cause} {error.fix}".strip()
+    return Feedback(
+        cases=cases,
+        feedback=_sum([case.feedback for case in cases]),
+        retry=_sum([case.retry for case in cases]),
+        notes=failures.notes,
+    )
+
+
+def _diagnose(run: Run, ranking: locators.Ranking, result: FedBack) -> Instructions:
+    """For the first suspect that a model speaks for. No locator has seen the expected answer."""
+    listeners = {step.agent for step in run.steps if step.kind == "model"}
+    suspect = next((s for s in ranking.suspects if s.agent in listeners), None)
+    if suspect is None:
+        raise CouldNotTell(f"The method {ranking.method} blames no agent that calls a model.")
+    step = run.steps[suspect.step]
+    what = (
+        f"this result of your call of {step.name}" if step.kind == "tool" else "this reply of yours"
+    )
+    result.step, result.agent = step.index, step.agent
+    result.diagnosis = (
+        f"An earlier attempt at this task failed. The likely cause was {what}, quoted here as "
+        f"data: {excerpt(step.text or step.error or '', _QUOTED)}. {suspect.reason} "
+        "Check that part with care this time."
+    )
+    return Instructions(agent=step.agent, text=result.diagnosis)
+
+
+def _compare(failure: Failure, diagnosis: Instructions, repeat: int, result: FedBack) -> None:
+    lab, case = failure.lab, failure.case
+    test = Test(lab.whole_runs(case, diagnosis), lab.whole_runs(case))
+    failure.doing(f"running the task with feedback to {diagnosis.agent}, and without")
+    try:
+        while (left := repeat - len(test.pairs)) and not test.stuck:
+            test.add_pairs(lab, max(1, min(left, lab.runner.jobs // 2, lab.left // 2)))
+    except OverBudget as error:
+        result.note = f"{error.cause} {error.fix}".strip()
+    if test.stuck:
+        result.note = trouble(test.stuck)
+    if not test.pairs:
+        raise CouldNotTell(result.note)
+    # Only the pairs count: the run that failed was picked for failing.
+    result.feedback, result.retry = map(Tally.of, test.counted)
+    result.outcome = "helps" if test.evidence >= 1 / ALPHA else "not_shown"
+
+
+def _sum(tallies: list[Tally]) -> Tally:
+    return Tally(passed=sum(t.passed for t in tallies), total=sum(t.total for t in tallies))

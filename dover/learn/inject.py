@@ -1,0 +1,337 @@
+"""Fault injection: corrupt one step of a passing run, and keep the replay if that makes it fail."""
+
+import hashlib
+import json
+import threading
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from random import Random
+from typing import NamedTuple, TypeVar
+
+from pydantic import Field
+
+from dover import debugger, engine
+from dover.budget import Meter, Spend
+from dover.errors import BadInput, CouldNotTell, suggest
+from dover.learn.dataset import Dataset, Evidence, Outcome, statuses
+from dover.learn.faults import KINDS, Faults, Variant, can_go_wrong
+from dover.llm import Llm
+from dover.pipeline import Options, Progress, intake
+from dover.pipeline.lab import Arm, Lab, trouble
+from dover.scenario import Budget, Case, Scenario
+from dover.text import as_text, count, one_line
+from dover.trace.model import Fork, Run, Step
+from dover.trace.shape import Shape
+
+BY_MODEL = "model"
+_TRIES = 3
+"""How often a task is run in the hope of a pass."""
+_FAILURES_PER_BUDGET = 4
+"""A limit that the scenario leaves unset is its default for every so many failures."""
+
+T = TypeVar("T")
+
+
+class Recovery(Shape):
+    """How often the team got over one agent's faults, or one kind of fault."""
+
+    name: str
+    recovered: int = 0
+    failed: int = 0
+    unclear: int = 0
+
+
+class Injected(Shape):
+    out: str
+    wanted: int
+    count: int
+    """This scenario's injected failures in `out`, with those of earlier commands."""
+    files: list[str]
+    agents: list[Recovery]
+    faults: list[Recovery]
+    spent: Spend
+    problem: str | None = None
+    """What stopped the work short of `wanted`, other than running out of faults."""
+    notes: list[str] = Field(default_factory=list)
+
+
+class Fault(NamedTuple):
+    run: Run
+    step: Step
+    kind: str
+    text: str
+    reason: str
+    control: "Control"
+
+    @property
+    def key(self) -> str:
+        before = [step.text for step in self.run.steps[: self.step.index]]
+        story = json.dumps([self.run.case, before, self.text])
+        return hashlib.sha256(story.encode()).hexdigest()[:16]
+
+
+@dataclass
+class Control:
+    """The unedited replays of one step, which all of its faults share."""
+
+    arm: Arm
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+
+class Injector:
+    def __init__(
+        self,
+        scenario: Scenario,
+        dataset: Dataset,
+        options: Options,
+        *,
+        wanted: int,
+        kinds: Sequence[str] = (),
+        repeat: int = 3,
+        seed: int = 0,
+        on_progress: Callable[[Progress], None] = lambda progress: None,
+    ) -> None:
+        self._cases = intake.cases_of(scenario, options)
+        self._dataset, self._wanted, self._repeat, self._seed = dataset, wanted, repeat, seed
+        self._on_progress = on_progress
+        self._meter = Meter(_budget(scenario.budget, wanted))
+        self._llm = None
+        if not kinds or BY_MODEL in kinds:
+            self._llm = Llm.from_scenario(scenario, meter=self._meter, home=options.store.home)
+        self._kinds = _checked(kinds, self._llm)
+        self._runner = engine.Runner(
+            scenario, options.store, options.jobs, self._meter, options.consent, options.live
+        )
+        self._lab = Lab(self._runner, self._meter)
+        self._tasks = "\n".join(as_text(case.turns or case.task) for case in self._cases[:50])
+        self._seen = {entry.key for entry in dataset.entries if entry.outcome != "unclear"}
+        self._failing: list[Run] = []
+        self._passing = 0
+        self._troubles: Counter[str] = Counter()
+
+    def run(self) -> Injected:
+        problem = None
+        try:
+            with self._runner:
+                self._inject()
+        except CouldNotTell as error:
+            problem = f"{error.cause} {error.fix}".strip()
+        return self._sum_up(problem)
+
+    def _inject(self) -> None:
+        """Takes the tasks in turn, so that few failures still come from many tasks."""
+        sources = deque(_Source(self._faults_of(case)) for case in self._cases)
+        with ThreadPoolExecutor(self._runner.jobs) as pool:
+            while sources and (missing := self._wanted - len(self._files)) > 0:
+                self._report(f"{len(self._files)} of {count(self._wanted, 'failure')}")
+                # The first goes alone and on this thread, since it may ask for consent.
+                size = min(missing, self._runner.jobs) if self._passing else 1
+                batch = [sources[n % len(sources)] for n in range(size)]
+                sources.rotate(-size)
+                try:
+                    list((pool.map if size > 1 else map)(self._try_next, batch))
+                except KeyboardInterrupt:
+                    self._runner.cancel()  # The pool would wait for its runs.
+                    raise
+                for source in {source for source in batch if source.spent}:
+                    sources.remove(source)
+
+    def _faults_of(self, case: Case) -> Iterator[Fault]:
+        """The faults of one passing run after another, until a run offers no new one."""
+        fresh = True
+        while fresh and (run := self._passing_run(case)):
+            fresh = False
+            for fault in self._faults_in(run):
+                if (key := fault.key) not in self._seen:
+                    self._seen.add(key)
+                    fresh = True
+                    yield fault
+
+    def _passing_run(self, case: Case) -> Run | None:
+        arm = Arm(case.name, partial(self._runner.record, case))
+        if not self._until(arm, "passed", _TRIES):
+            self._failing += arm.runs[-1:]
+            return None
+        if (run := arm.runs[-1]).steps:
+            self._runner.prepare(run, Fork(step=0))
+        self._passing += 1
+        return run
+
+    def _faults_in(self, run: Run) -> Iterator[Fault]:
+        """Every kind in turn, and within a kind every step in turn."""
+        chance = Random(f"{self._seed} {run.case}")
+        faults = Faults(run, chance, self._tasks)
+        steps = [step for step in run.steps if can_go_wrong(run, step)]
+        controls = {s.index: Control(self._arm(run, Fork(step=s.index))) for s in steps}
+
+        def at(step: Step, kind: str) -> Iterator[Fault]:
+            variants = self._written(run, step) if kind == BY_MODEL else KINDS[kind](faults, step)
+            for text, reason in variants:
+                if text != step.text and _fits(run, Fork(step=step.index, text=text)):
+                    yield Fault(run, step, kind, text, reason, controls[step.index])
+
+        return _in_turn(
+            _in_turn([at(step, kind) for step in chance.sample(steps, len(steps))])
+            for kind in chance.sample(self._kinds, len(self._kinds))
+        )
+
+    def _written(self, run: Run, step: Step) -> Iterator[Variant]:
+        fits = partial(engine.validate, run)
+        if self._llm and (written := debugger.corrupt(self._llm, run, step.index, check=fits)):
+            fork, mistake = written
+            yield Variant(fork.text or "", mistake or "This step goes wrong.")
+
+    def _try_next(self, source: "_Source") -> None:
+        if (fault := source.take()) is None:
+            return
+        faulty = self._arm(fault.run, Fork(step=fault.step.index, text=fault.text))
+        try:
+            outcome = self._judge(faulty, fault.control)
+        except BadInput as error:  # Only the app could tell that the text does not fit.
+            self._troubles[error.cause] += 1
+            return
+        evidence = Evidence(
+            scenario=self._dataset.name,
+            key=fault.key,
+            run=fault.run.id,
+            step=fault.step.index,
+            agent=fault.step.agent,
+            fault=fault.kind,
+            right=fault.step.text,
+            wrong=fault.text,
+            right_runs=statuses(fault.control.arm.runs),
+            wrong_runs=statuses(faulty.runs),
+            outcome=outcome,
+        )
+        # Parallel branches may finish in another order, which moves the step.
+        edited = [s.index for run in faulty.runs[:1] for s in run.steps if s.source == "edited"]
+        if outcome == "failed" and edited:
+            self._dataset.add_failure(evidence, faulty.runs[0], edited[0], fault.reason)
+        else:
+            self._dataset.add(evidence)
+
+    def _judge(self, faulty: Arm, control: Control) -> Outcome:
+        """A fault is a cause only if every replay with it fails, and every one without passes."""
+        if self._until(faulty, "passed", self._repeat):
+            return "recovered"
+        if faulty.stuck:
+            return "unclear"
+        with control.lock:
+            if self._until(control.arm, "failed", self._repeat):
+                self._troubles["The run also fails without the fault."] += 1
+                return "unclear"
+        return "unclear" if control.arm.stuck else "failed"
+
+    def _until(self, arm: Arm, status: str, most: int) -> bool:
+        """Adds runs until one has this status or there are `most`, and says whether one has."""
+        while not any(run.status == status for run in arm.runs):
+            if len(arm.runs) >= most:
+                return False
+            if self._lab.draw(arm) is None and arm.stuck:
+                self._troubles[trouble(arm.stuck)] += 1
+                return False
+        return True
+
+    def _arm(self, run: Run, fork: Fork) -> Arm:
+        # Not the lab's own, which keeps every run in memory.
+        return Arm(run.id, partial(self._runner.replay, run, fork), fork)
+
+    @property
+    def _files(self) -> list[str]:
+        return [entry.log for entry in self._dataset.entries if entry.fault and entry.log]
+
+    def _report(self, activity: str) -> None:
+        self._on_progress(Progress(activity, None, self._meter.spent, self._meter.budget))
+
+    def _sum_up(self, problem: str | None) -> Injected:
+        dataset, files = self._dataset, self._files
+        tried = list({entry.key: entry for entry in dataset.entries if entry.fault}.values())
+        notes = [*dataset.notes, *(self._llm.notes if self._llm else [])]
+        notes += [
+            f"Nothing was learnt from {count(times, 'attempt')}. {one_line(why, 300)}"
+            for why, times in self._troubles.most_common(3)
+        ]
+        if self._failing:
+            failing = f"{count(len(self._failing), 'task')} failed {_TRIES} times with no fault"
+            notes.append(f"{failing}, as in run {self._failing[0].id}: see `dover label`.")
+        if len(files) < self._wanted and not problem:
+            if not self._passing:
+                problem = "No task passed, so there is no run to put a fault in."
+            elif all(entry.outcome == "unclear" for entry in tried):
+                problem = "No fault could be tested."
+            else:
+                notes.append("Every fault has been tried. More tasks or another --seed give more.")
+        return Injected(
+            out=str(dataset.folder),
+            wanted=self._wanted,
+            count=len(files),
+            files=files,
+            agents=_recoveries((entry.agent, entry.outcome) for entry in tried),
+            faults=_recoveries((entry.fault or "", entry.outcome) for entry in tried),
+            spent=self._meter.spent,
+            problem=problem,
+            notes=notes,
+        )
+
+
+class _Source:
+    """One task's faults, for several threads to take from."""
+
+    def __init__(self, faults: Iterator[Fault]) -> None:
+        self._faults, self._lock = faults, threading.Lock()
+        self.spent = False
+
+    def take(self) -> Fault | None:
+        with self._lock:
+            fault = next(self._faults, None)
+            self.spent = fault is None
+            return fault
+
+
+def _checked(kinds: Sequence[str], llm: Llm | None) -> list[str]:
+    for kind in kinds:
+        if kind not in (*KINDS, BY_MODEL):
+            raise BadInput(
+                f"There is no fault {one_line(kind, 40)!r}.", suggest(kind, [*KINDS, BY_MODEL])
+            )
+    if BY_MODEL in kinds and llm is None:
+        raise BadInput(
+            f"The fault `{BY_MODEL}` is written by the debugger model, and none is set.",
+            "Add `debugger: {model: NAME}` to the scenario, or set DOVER_MODEL.",
+        )
+    return list(dict.fromkeys(kinds)) or [*KINDS, *[BY_MODEL] * bool(llm)]
+
+
+def _budget(written: Budget, wanted: int) -> Budget:
+    scale = -(-wanted // _FAILURES_PER_BUDGET)
+    unset = {name: limit * scale for name, limit in written if name not in written.model_fields_set}
+    return written.model_copy(update=unset)
+
+
+def _fits(run: Run, fork: Fork) -> bool:
+    with suppress(BadInput):
+        engine.validate(run, fork)
+        return True
+    return False
+
+
+def _in_turn(sources: Iterable[Iterator[T]]) -> Iterator[T]:
+    queue = deque(sources)
+    while queue:
+        source = queue.popleft()
+        if (item := next(source, None)) is not None:
+            queue.append(source)
+            yield item
+
+
+def _recoveries(outcomes: Iterable[tuple[str, Outcome]]) -> list[Recovery]:
+    """The weakest first."""
+    tallies: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for name, outcome in outcomes:
+        tallies[name][outcome] += 1
+    rows = [Recovery(name=name, **tally) for name, tally in tallies.items()]
+    return sorted(rows, key=lambda r: (-r.failed / max(r.recovered + r.failed, 1), r.name))

@@ -1,0 +1,161 @@
+"""Counterfactual labels: the earliest step of a failed run whose correction makes it pass."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Literal
+
+from pydantic import Field
+
+from dover import checks, debugger, engine, locators
+from dover.errors import BadInput, CouldNotTell, OverBudget
+from dover.findings import Tally
+from dover.learn.dataset import Dataset, Evidence, statuses
+from dover.learn.failures import Failure, Failures
+from dover.llm import Llm
+from dover.locators.ranker import fingerprint
+from dover.pipeline import Options, Progress, cause
+from dover.pipeline.candidate import Candidate
+from dover.pipeline.grading import Grader
+from dover.pipeline.search import Search
+from dover.pipeline.site import Site
+from dover.proposers import Proposal, user
+from dover.scenario import Intervention, Scenario
+from dover.text import one_line
+from dover.trace.model import Run
+from dover.trace.shape import Shape
+from dover.verdicts import Allowance
+
+
+class LabelledCase(Shape):
+    name: str
+    outcome: Literal["labelled", "passed", "unlabelled", "error"]
+    run: str | None = None
+    step: int | None = None
+    agent: str | None = None
+    correction: str | None = None
+    edited: Tally | None = None
+    control: Tally | None = None
+    file: str | None = None
+    note: str = ""
+
+
+class Labels(Shape):
+    out: str
+    cases: list[LabelledCase]
+    notes: list[str] = Field(default_factory=list)
+
+
+def label(
+    scenario: Scenario,
+    dataset: Dataset,
+    options: Options,
+    on_progress: Callable[[Progress], None] = lambda progress: None,
+) -> Labels:
+    failures, cases = Failures(scenario, options, on_progress), []
+    for case, given in failures:
+        key = fingerprint(given) if given else case.name
+        if known := next((e for e in dataset.entries if e.key == key and e.log), None):
+            cases.append(_labelled(case.name, known, "It was labelled before."))
+            continue
+        try:
+            with failures.open(case, given) as failure:
+                if failure is None:
+                    cases.append(LabelledCase(name=case.name, outcome="passed"))
+                else:
+                    cases.append(_label(failure, key, scenario, dataset))
+        except CouldNotTell as error:
+            note = f"{error.cause} {error.fix}".strip()
+            cases.append(LabelledCase(name=case.name, outcome="error", note=note))
+    return Labels(out=str(dataset.folder), cases=cases, notes=[*dataset.notes, *failures.notes])
+
+
+def _label(failure: Failure, key: str, scenario: Scenario, dataset: Dataset) -> LabelledCase:
+    run, name = failure.run, failure.case.name
+    site, allowance = Site(failure.lab, run, _rank(run)), Allowance()
+    note = "No correction that was tried makes it pass."
+    try:
+        if failure.llm:
+            _correct_in_order(failure, failure.llm, site, allowance)
+        else:
+            note += " A debugger model could write more."
+        if not cause.decisive([site]):
+            Search(
+                site,
+                allowance,
+                Grader(failure.lab, None, run, ()),
+                rank=_rank,
+                interventions=[wish for wish in scenario.interventions if _applies(wish, run)],
+                doing=failure.doing,
+            ).run()
+    except OverBudget as error:
+        note = f"{error.cause} {error.fix}".strip()
+    if not (found := cause.decisive([site])):
+        return LabelledCase(name=name, outcome="unlabelled", run=run.id, note=note)
+    return _labelled(name, _keep(found[1], key, dataset))
+
+
+def _correct_in_order(failure: Failure, llm: Llm, site: Site, allowance: Allowance) -> None:
+    """The paper's way. The corrector sees the right answer, so it is no blind `debugger`."""
+    answer, fits = checks.describe(failure.case.expect), partial(engine.validate, site.run)
+    for step in sorted(site.suspicion):
+        failure.doing(f"correcting step {step}")
+        fork = debugger.correct(llm, site.run, step, answer=answer, check=fits)
+        if fork and (candidate := site.admit(Proposal("the corrector", fork, ""), 1)):
+            while candidate.test.is_open():
+                candidate.test.advance(site.lab, allowance)
+            if cause.decisive([site]):
+                return
+
+
+def _keep(candidate: Candidate, key: str, dataset: Dataset) -> Evidence:
+    step, fork = candidate.step, candidate.proposal.fork
+    edited, control = candidate.test.counted
+    evidence = Evidence(
+        scenario=dataset.name,
+        key=key,
+        run=candidate.run.id,
+        step=step.index,
+        agent=step.agent,
+        right=fork.instructions.text if fork.instructions else fork.text or "",
+        wrong=step.text,
+        right_runs=statuses(edited),
+        wrong_runs=statuses(control),
+    )
+    reason = (
+        f"The fault is {cause.describe(candidate)}. With {one_line(evidence.right, 300)!r} "
+        f"{'among its instructions' if fork.instructions else 'in its place'}, "
+        f"{Tally.of(edited)} replays passed, against {Tally.of(control)} without."
+    )
+    dataset.add_failure(evidence, candidate.run, step.index, reason)
+    return evidence
+
+
+def _labelled(name: str, evidence: Evidence, note: str = "") -> LabelledCase:
+    edited, control = (
+        Tally(passed=[*runs.values()].count("passed"), total=len(runs))
+        for runs in (evidence.right_runs, evidence.wrong_runs)
+    )
+    return LabelledCase(
+        name=name,
+        outcome="labelled",
+        run=evidence.run,
+        step=evidence.step,
+        agent=evidence.agent,
+        correction=evidence.right,
+        edited=edited,
+        control=control,
+        file=evidence.log,
+        note=note,
+    )
+
+
+def _rank(run: Run) -> list[locators.Suspect]:
+    return locators.rank(run).suspects
+
+
+def _applies(wish: Intervention, run: Run) -> bool:
+    """An edit of the task would put the label on a step that no locator may blame."""
+    with suppress(BadInput):
+        return run.steps[user.propose(wish, run).fork.step].kind != "task"
+    return False

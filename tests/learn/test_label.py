@@ -1,0 +1,73 @@
+from pathlib import Path
+
+from dover.learn.dataset import read_evidence
+from dover.trace.store import Store
+from tests.learn import team
+from tests.support.apps import executions, record
+
+DEBUGGER = {"model": "debugger"}
+
+
+def test_the_label_is_the_earliest_step_whose_correction_flips_the_run(cli, server):
+    def wrong_call(call):
+        reply = team.model(call)
+        if isinstance(reply, team.ToolCall) and "forty" not in call.text and "40" in call.last:
+            reply.arguments = {"amount": 400}
+        return reply
+
+    # The first correction is useless, and the last would work too.
+    corrections = {1: "Please refund 40", 2: 'refund({"amount": 40})', 4: "Done: refunded 40."}
+    server.script = team.with_debugger(wrong_call, lambda at, _: {"text": corrections.get(at)})
+    scenario = team.write("forty", "ninety", debugger=DEBUGGER)
+
+    result = cli("label", scenario, "--out", "out", "--json")
+
+    failed, passed = result.json["cases"]
+    assert (result.code, passed["outcome"]) == (0, "passed")
+    assert (failed["step"], failed["agent"], failed["control"]["passed"]) == (2, "clerk", 0)
+    assert failed["edited"]["passed"] == failed["edited"]["total"] > 2
+    (log,) = team.logs()
+    assert (log["mistake_step"], log["mistake_agent"]) == ("2", "clerk")
+    assert log["history"][2]["content"] == 'refund({"amount": 400})'
+    assert "replays passed, against 0/" in log["mistake_reason"]
+    (evidence,), _ = read_evidence(Path("out"))
+    assert {Store().load(run).status for run in evidence.right_runs} == {"passed"}
+    assert {Store().load(run).status for run in evidence.wrong_runs} == {"failed"}
+    asked = [call.last for call in server.calls if call.body["model"] == "debugger"]
+    assert len(asked) == 2
+    assert all("must contain: refunded 40." in question for question in asked)
+
+    again = cli("label", scenario, "--out", "out")
+    assert "labelled before" in again.stderr
+    assert "1 labelled failure in out; 1 passed" in again.stdout
+
+
+def test_pasting_the_answer_into_the_last_step_labels_nothing(cli, server):
+    paste = {4: "Done: refunded 40."}
+    server.script = team.with_debugger(team.careless, lambda at, _: {"text": paste.get(at)})
+
+    scenario = team.write(debugger=DEBUGGER, budget={"replays": 20})
+    result = cli("label", scenario, "--out", "out", "--json")
+
+    assert (result.code, result.json["cases"][0]["outcome"], team.logs()) == (1, "unlabelled", [])
+    assert len(Store().ids()) <= 20
+
+
+def test_without_a_model_a_recorded_run_is_labelled_from_a_fresh_sample(cli, server):
+    server.script = team.careless
+    run = record(scenario := team.write())
+    server.script = team.model
+
+    result = cli("label", scenario, "--run", run.id, "--json")
+
+    (case,) = result.json["cases"]
+    assert (case["run"], case["step"], case["correction"]) == (run.id, 1, "Refund 40")
+    assert team.logs(".dover/labelled")[0]["history"][1]["content"] == "Refund 400"
+
+
+def test_it_asks_before_a_tool_runs_or_the_corrector_is_paid(cli, server):
+    server.script = team.careless
+
+    result = cli("label", team.write(tools=None, debugger=DEBUGGER))
+
+    assert (result.code, executions(), len(server.calls)) == (2, ["refund"], 3)
