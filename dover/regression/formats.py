@@ -1,6 +1,9 @@
-"""Reading the JSON files that suites keep. Each names its format and version in its first key."""
+"""The JSON files that suites keep. Each names its format and version in its first key."""
 
+import hashlib
 import json
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -8,6 +11,7 @@ from pydantic import ValidationError
 
 from dover.errors import BadInput
 from dover.files import read_json, write_atomic
+from dover.trace import journal
 from dover.trace.shape import Shape
 
 Document = TypeVar("Document", bound=Shape)
@@ -35,6 +39,30 @@ def refuse_newer(path: Path, what: str, version: int, known: int) -> None:
             f"This one reads up to version {known}.",
             "Upgrade dover to open it.",
         )
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:16]
+
+
+def append(path: Path, header: dict[str, int], records: Iterable[Shape]) -> None:
+    """Adds to a JSON Lines file in one write, after whatever a kill may have left half written."""
+    lines = "".join(f"\n{json.dumps(journal.fields(record, mode='json'))}" for record in records)
+    with path.open("ab", buffering=0) as file:
+        file.write((("" if file.tell() else json.dumps(header)) + lines).encode())
+
+
+def records(path: Path, header: dict[str, int], shape: type[Document]) -> Iterator[Document]:
+    """What `append` wrote, but for lines that are torn."""
+    ((key, known),) = header.items()
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        for line in file:
+            with suppress(ValueError, RecursionError):
+                data = json.loads(line)
+                if isinstance(data, dict) and isinstance(data.get(key), int):
+                    refuse_newer(path, "file", data[key], known)
+                else:
+                    yield shape.model_validate(data)
 
 
 def write(path: Path, document: Any) -> None:

@@ -17,7 +17,7 @@ from dover.engine.environment import KEYS, environment
 from dover.errors import BadInput
 from dover.findings import Experiment, Tally, Verdict
 from dover.regression import formats
-from dover.regression.project import PIN_FILE, checkout_of
+from dover.regression.project import EDITED_FILE, PIN_FILE, RUN_FILE, checkout_of
 from dover.regression.rewriting import Change, moving, rewrite
 from dover.scenario import Case, Scenario
 from dover.scenario.model import case_name
@@ -26,7 +26,6 @@ from dover.trace.model import Fork, Run
 from dover.trace.redact import Redactor, is_secret_name, map_strings
 from dover.trace.shape import Shape
 
-_RUN, _EDITED = "run.jsonl", "edited.jsonl"
 _FIX = "Restore it, or pin the case again."
 _NOT_COPIED = {
     *("path", "folder", "cases", "task_file", "expect", "milestones", "interventions", "redact")
@@ -129,14 +128,14 @@ class Pin:
 
     def runs(self) -> list[Run]:
         """The pinned run, and then its edited replay if it has one."""
-        names = [_RUN, _EDITED] if self.manifest.edits else [_RUN]
+        names = [RUN_FILE, EDITED_FILE] if self.manifest.edits else [RUN_FILE]
         return [rewrite(journal.read(self.folder / name), self._local) for name in names]
 
     def write(self, scenario: Scenario, runs: list[Run]) -> None:
         """`runs` is as `runs()` gives it. Without an edited replay, the edits go too."""
         redactor = _redactor(scenario)
         clean = self._cleaner(redactor)
-        for name, run in zip([_RUN, _EDITED], runs, strict=False):
+        for name, run in zip([RUN_FILE, EDITED_FILE], runs, strict=False):
             # A traceback is all paths, and a replay needs none of these.
             bare = dict.fromkeys(["traceback", "scenario", "folder"]) | {"case": self.name}
             kept = rewrite(run.model_copy(update=bare), clean)
@@ -150,7 +149,7 @@ class Pin:
         document["edits"] = map_strings([journal.fields(edit) for edit in edits], clean)
         formats.write(self.folder / PIN_FILE, document)
         if not edits:
-            (self.folder / _EDITED).unlink(missing_ok=True)
+            (self.folder / EDITED_FILE).unlink(missing_ok=True)
 
     def _at(self, relative: str) -> Path:
         return Path(os.path.normpath(self.folder / relative))

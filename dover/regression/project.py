@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-PIN_FILE = "pin.json"
+PIN_FILE, RUN_FILE, EDITED_FILE = "pin.json", "run.jsonl", "edited.jsonl"
 
 _NOT_OURS = {"node_modules", "__pycache__", "site-packages"}
 _KEY = r"""(?:^[{{ ]?|\A\{{[^\n]*,\s*)["']?(?:{})["']?\s*:"""
@@ -49,11 +49,23 @@ def looks_like_scenario(path: Path) -> bool:
 
 
 def has_scenario_keys(path: Path) -> bool:
+    text = _start_of(path)
+    return bool(_STARTS_AN_APP.search(text) and _GIVES_A_TASK.search(text))
+
+
+def is_pin(path: Path) -> bool:
+    """Its journal gives a damaged one away."""
+    return path.name == PIN_FILE and (
+        path.with_name(RUN_FILE).exists() or "dover_pin" in _start_of(path)
+    )
+
+
+def _start_of(path: Path) -> str:
     try:
         with path.open("rb") as file:
             # Without its zero bytes, UTF-16 reads well enough.
-            text = file.read(2**21).replace(b"\0", b"").decode("ascii", "ignore")
+            return (
+                file.read(2**21).replace(b"\0", b"").decode("ascii", "ignore").replace("\r", "\n")
+            )
     except OSError:
-        return False
-    text = text.replace("\r", "\n")
-    return bool(_STARTS_AN_APP.search(text) and _GIVES_A_TASK.search(text))
+        return ""

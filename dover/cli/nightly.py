@@ -1,0 +1,130 @@
+"""Showing a suite's progress, results and history."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from textwrap import indent
+
+from dover.cli.output import console, print_json, say
+from dover.cli.steps import line, print_diff, print_table
+from dover.files import write_atomic
+from dover.pipeline import Progress
+from dover.regression import formats, junit, markdown
+from dover.regression.catalogue import Catalogue
+from dover.regression.history import History
+from dover.regression.markdown import label, table, tally
+from dover.regression.results import ALARMS, CaseResult, Results
+from dover.report import write_suite
+from dover.text import one_line
+from dover.trace.store import Store
+
+_STYLES = {
+    **dict.fromkeys(ALARMS, "red"),
+    **dict.fromkeys(["could_not_tell", "still_failing"], "yellow"),
+    "fixed": "green",
+}
+_MOST_ROWS = 50
+
+
+def show_case(case: CaseResult, done: int, total: int) -> None:
+    if case.status != "passing" or done % max(total // _MOST_ROWS, 1) == 0:
+        say(f"[{done}/{total}] {label(case)}: {one_line(case.name, 120)}")
+
+
+def show_debugging() -> Callable[[Progress], None]:
+    last = ""
+
+    def show(progress: Progress) -> None:
+        nonlocal last
+        if progress.activity != last:
+            say(f"[debugging] {one_line(last := progress.activity, 120)}")
+
+    return show
+
+
+def print_results(results: Results, *, as_json: bool) -> None:
+    if as_json:
+        print_json(results.model_dump(mode="json"))
+        return
+    out, page, cases = console(), results.page(), results.ordered
+    if len(cases) > _MOST_ROWS:
+        cases = [case for case in cases if case.status != "passing" or case.updated]
+    if cases:
+        print_table(out, *table(results, cases), [_STYLES.get(case.status, "") for case in cases])
+    news = {case.name for case in page.news}
+    for case in cases:
+        if case.name in news or case.updated:
+            line(out)
+            line(out, f"{label(case)}: {one_line(case.name, 200)}", _STYLES.get(case.status, ""))
+            line(out, indent(case.detail, "  "))
+            print_diff(out, case.diff.splitlines())
+            if case.status in ALARMS:
+                hint = f"Report: {case.report}" if case.report else case.next_command(Path.cwd())
+                line(out, f"  {hint}", "dim")
+    line(out)
+    for note in [
+        *results.notes,
+        *["An interrupted run of this suite was resumed."] * results.resumed,
+    ]:
+        line(out, note, "dim")
+    line(out, f"{page.headline} {tally(results)}".strip(), "bold")
+
+
+def write_files(results: Results, **paths: Path | None) -> bool:
+    """Says whether all were written. One that cannot be must not cost the night's other output."""
+    writers: dict[str, Callable[[Path], object]] = {
+        "junit": lambda path: write_atomic(path, junit.render(results)),
+        "markdown": lambda path: write_atomic(path, markdown.render(results)),
+        "report": lambda path: _write_page(results, path),
+        "out": lambda path: formats.write(path, results.model_dump(mode="json")),
+    }
+    written = True
+    for kind, path in paths.items():
+        try:
+            if path:
+                writers[kind](path)
+        except OSError as error:
+            say(f"error: {path} cannot be written: {error.strerror}.")
+            written = False
+    return written
+
+
+def print_history(paths: list[Path], *, as_json: bool) -> None:
+    names = [entry.name for entry in Catalogue(Path.cwd()).list_cases(paths, offline=False)]
+    history = History(Store(), set(names))
+    if as_json:
+        shown = {"when", "status", "passed", "total", "tokens", "seconds"}
+        cases = [
+            {
+                "name": name,
+                "history": [n.model_dump(mode="json", include=shown) for n in history.of(name)],
+            }
+            for name in names
+        ]
+        print_json({"cases": cases})
+        return
+    out = console()
+    for name in names:
+        line(out, one_line(name, 200), "bold")
+        nights = history.of(name)
+        rows = [
+            [
+                f"{n.when:%Y-%m-%d %H:%M}",
+                str(n.night),
+                f"{n.tokens:,}",
+                f"{n.seconds:.1f}",
+                label(n),
+            ]
+            for n in nights
+        ]
+        if rows:
+            header = ["when (UTC)", "passed", "tokens", "seconds", "status"]
+            print_table(out, header, rows, [_STYLES.get(night.status, "") for night in nights])
+        line(out, "" if rows else "It has not been run here.\n")
+
+
+def _write_page(results: Results, path: Path) -> None:
+    page = results.page()
+    for case in page.cases:
+        case.report = case.report and os.path.relpath(case.report, path.parent)
+    write_suite(page, path)

@@ -1,0 +1,131 @@
+"""Finding the cases of a suite, and opening each only when its turn comes."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from pathlib import Path
+
+from dover.errors import BadInput
+from dover.regression import formats
+from dover.regression.pins import Pin
+from dover.regression.project import PIN_FILE, is_pin, looks_like_scenario, walk
+from dover.scenario import Case, Scenario, load
+from dover.text import count
+
+SEPARATOR = "::"
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    """`SCENARIO::TASK` or a pin's folder, relative to where the suite is run."""
+    path: Path
+    """The scenario file, or the pin's folder."""
+    case: str | None = None
+
+
+@dataclass(frozen=True)
+class Subject:
+    scenario: Scenario
+    case: Case
+    pin: Pin | None = None
+    caveat: str = ""
+
+    @property
+    def digest(self) -> str:
+        """Changes with the task or its checks, after which an old pass rate says nothing."""
+        case = self.case
+        return formats.digest([case.task, case.turns, sorted(map(str, case.expect))])
+
+
+class Catalogue:
+    def __init__(self, root: Path) -> None:
+        self._root = root.resolve()
+        self._scenario = lru_cache(32)(partial(load, needs_task=False, needs_env=False))
+        self.notes: list[str] = []
+
+    def list_cases(self, paths: Iterable[Path], *, offline: bool) -> list[Entry]:
+        """Every case once, by name. What cannot be read is one case, which fails to open."""
+        paths, entries, passed_over = list(paths), [], set()
+        for path in paths:
+            for file in _files(path):
+                if file.name == PIN_FILE:
+                    entries.append(self._pinned(file.parent, offline))
+                elif offline and path.is_dir():
+                    passed_over.add(file)
+                else:
+                    entries += self._tasks(file)
+        if not entries:
+            what = "pinned case" if offline else "scenario or pinned case"
+            raise BadInput(
+                f"There is no {what} in {', '.join(map(str, paths))}.",
+                "`dover pin` makes a pinned case, and `dover init` a scenario.",
+            )
+        if passed_over:
+            self.notes.append(
+                f"Only pinned cases were replayed, not the {count(len(passed_over), 'scenario')} "
+                "beside them."
+            )
+        return sorted({entry.name: entry for entry in entries}.values(), key=lambda e: e.name)
+
+    def open(self, entry: Entry) -> Subject:
+        if entry.path.is_dir():
+            subject = self._open_pin(Pin.read(entry.path))
+        else:
+            scenario = self._scenario(entry.path) if entry.case else load(entry.path)
+            subject = Subject(scenario, next(c for c in scenario.cases if c.name == entry.case))
+        if not subject.case.expect:
+            raise BadInput(
+                "Nothing says what this task should give, so no run of it can fail.",
+                "Add a check to the scenario, such as `expect: {contains: TEXT}`.",
+            )
+        return subject
+
+    def _open_pin(self, pin: Pin) -> Subject:
+        """Today's scenario outranks the copy, so that a new stub holds for old pins too."""
+        if pin.source and pin.source.is_file():
+            scenario = self._scenario(pin.source)
+            return Subject(scenario, pin.case_in(scenario) or pin.scenario().cases[0], pin)
+        copy = pin.scenario()
+        copy.timeout = copy.timeout  # Set, since a command with no scenario file has no limit.
+        gone = pin.source and f"{self._name(pin.source)} is gone, so the pinned copy was used."
+        return Subject(copy, copy.cases[0], pin, gone or "")
+
+    def _pinned(self, folder: Path, offline: bool) -> Entry:
+        """Run live, a pin is its scenario's task, which is not to be paid for or counted twice."""
+        name = self._name(folder)
+        try:
+            subject = None if offline else self._open_pin(Pin.read(folder))
+        except BadInput:
+            subject = None
+        if subject and subject.scenario.path and subject.case in subject.scenario.cases:
+            name = f"{self._name(subject.scenario.path)}{SEPARATOR}{subject.case.name}"
+        return Entry(name, folder)
+
+    def _tasks(self, file: Path) -> list[Entry]:
+        name = self._name(file)
+        try:
+            scenario = self._scenario(file)
+        except BadInput:
+            return [Entry(name, file)]
+        first = scenario.cases[0]
+        if scenario.app and first.task is None and first.turns is None:
+            return [Entry(name, file)]
+        return [Entry(f"{name}{SEPARATOR}{case.name}", file, case.name) for case in scenario.cases]
+
+    def _name(self, path: Path) -> str:
+        return os.path.relpath(path, self._root)
+
+
+def _files(path: Path) -> Iterator[Path]:
+    if not path.exists():
+        raise BadInput(f"{path} does not exist.", "Name scenarios, pinned cases or their folders.")
+    path = path.resolve()
+    if not path.is_dir():
+        in_a_pin = path.suffix == ".jsonl" and path.with_name(PIN_FILE).is_file()
+        yield path.with_name(PIN_FILE) if in_a_pin else path
+        return
+    for file in walk(path):
+        if is_pin(file) or looks_like_scenario(file):
+            yield file

@@ -1,0 +1,48 @@
+"""Investigating a night's new regressions."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+
+from dover import pipeline
+from dover.errors import BadInput, DoverError
+from dover.findings import words
+from dover.regression.catalogue import Subject
+from dover.regression.history import History
+from dover.regression.results import CaseResult
+from dover.trace.model import Run
+
+MOST_A_NIGHT = 5
+"""One bad commit can break every case, and the first few investigations tell why."""
+
+
+def investigate(
+    subject: Subject,
+    result: CaseResult,
+    history: History,
+    options: pipeline.Options,
+    on_progress: Callable[[pipeline.Progress], None],
+) -> None:
+    """Within the scenario's budget. Whatever comes of it, the case has still regressed."""
+    store, scenario = options.store, subject.scenario
+    if subject.case not in scenario.cases:
+        scenario = scenario.model_copy(update={"cases": [subject.case, *scenario.cases]})
+    passing: list[Run] = []
+    for run_id in (history.last_passing_run(result.name), result.passing_run):
+        with suppress(BadInput):  # It was pruned, or there is none.
+            passing.append(store.load(run_id or ""))
+    try:
+        if subject.pin and not passing:
+            passing = [run for run in subject.pin.runs() if run.status == "passed"]
+            for run in passing:
+                store.add(run)
+        options = replace(options, runs=[store.load(result.run or "")], passing=passing)
+        found = pipeline.investigate(scenario, options, on_progress=on_progress)
+    except DoverError as error:
+        result.add(f"It was not investigated. {error.cause} {error.fix}")
+        return
+    (case,) = found.cases
+    result.add(words.headline(case))
+    if found.report and not case.problem:
+        result.report = os.path.relpath(found.report)

@@ -1,0 +1,127 @@
+"""Running a case afresh until its pass rate tells."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from dover.errors import CouldNotTell
+from dover.findings import Tally
+from dover.pipeline.lab import is_evidence, trouble
+from dover.regression.baseline import Baseline
+from dover.regression.bench import Bench
+from dover.regression.catalogue import Subject
+from dover.regression.decision import FEWEST_RUNS, MOST_RUNS, Counts, Rule, describe
+from dover.regression.results import CaseResult
+from dover.trace.model import Run
+
+_MISSES = 3
+"""How many runs in a row may tell nothing before the case is given up."""
+_HANGS = 3
+"""A baseline is not worth thirty timeouts."""
+
+
+@dataclass(frozen=True)
+class Live:
+    bench: Bench
+    baseline: Baseline
+    cases: int
+    """In the whole suite."""
+    width: int = 1
+    """How many runs of one case may go at once."""
+
+    def compare(self, subject: Subject, result: CaseResult) -> None:
+        rate = self.baseline.get(result.name)
+        stale = rate and rate.task_digest not in (None, subject.digest)
+        before = Counts(rate.passed, rate.total) if rate and not stale else None
+        result.baseline = before and Tally(passed=before.passed, total=before.total)
+        rule = Rule(before, subject.scenario.min_pass_rate, self.cases)
+
+        def wanted(tonight: Counts) -> int:
+            return 0 if rule.decide(tonight) else max(FEWEST_RUNS - tonight.total, 1)
+
+        tonight = self._sample(subject, result, wanted)
+        result.status = rule.decide(tonight) or "could_not_tell"
+        result.detail = _explain(result, rule)
+        if stale:
+            result.add("Its task or checks have changed, so its baseline was not used.")
+
+    def measure(self, runs: int, subject: Subject, result: CaseResult) -> None:
+        tonight = self._sample(subject, result, lambda so_far: runs - so_far.total, _HANGS)
+        result.status = describe(tonight)
+        if tonight.passed < (least := subject.scenario.min_pass_rate) * tonight.total:
+            result.detail = f"Its baseline is below its min_pass_rate of {least:.0%}."
+
+    def _sample(
+        self,
+        subject: Subject,
+        result: CaseResult,
+        wanted: Callable[[Counts], int],
+        most_hangs: int | None = None,
+    ) -> Counts:
+        bench, misses, hangs = self.bench, 0, 0
+        result.task_digest = subject.digest
+        for earlier in bench.progress.recall(result.name):
+            _add(result, earlier)
+        with ThreadPoolExecutor(self.width) as pool:
+            while (more := wanted(tonight := Counts(result.passed, result.total))) > 0:
+                for run in pool.map(bench.run, [subject] * min(more, self.width)):
+                    self._count(run, result)
+                    misses = 0 if is_evidence(run) else misses + 1
+                    hangs = hangs + 1 if run.stopped else 0
+                if misses >= _MISSES:
+                    raise CouldNotTell(trouble(run))
+                if most_hangs and hangs >= most_hangs:
+                    raise CouldNotTell(f"{hangs} runs in a row did not end. {run.error}")
+        return tonight
+
+    def _count(self, run: Run, result: CaseResult) -> None:
+        """Only the latest passing journal and the latest other one are kept."""
+        passed = run.status == "passed"
+        one = CaseResult(
+            name=result.name,
+            status="passing" if passed else "still_failing",
+            passed=int(passed),
+            total=int(is_evidence(run)),
+            tokens=run.tokens,
+            seconds=run.seconds,
+            run=None if passed else run.id,
+            passing_run=run.id if passed else None,
+            detail=why_it_failed(run) if run.status == "failed" else "",
+        )
+        # A resumed suite would draw the same recorded replies again.
+        if one.total and not run.recorded_replies:
+            self.bench.progress.keep(one)
+        if superseded := result.passing_run if passed else result.run:
+            self.bench.store.remove(superseded)
+        _add(result, one)
+
+
+def why_it_failed(run: Run) -> str:
+    failed = [f"{check.check} ({check.message})" for check in run.checks if check.passed is False]
+    return run.error or f"It failed the check {'; '.join(failed)}."
+
+
+def _add(result: CaseResult, one: CaseResult) -> None:
+    result.passed += one.passed
+    result.total += one.total
+    result.tokens += one.tokens
+    result.seconds += one.seconds
+    result.run, result.passing_run = one.run or result.run, one.passing_run or result.passing_run
+    result.detail = one.detail or result.detail
+
+
+def _explain(result: CaseResult, rule: Rule) -> str:
+    tonight = f"{result.passed} of {result.total} runs passed"
+    against = (
+        f"against {rule.baseline.passed} of {rule.baseline.total} in its baseline"
+        if rule.baseline
+        else f"against a min_pass_rate of {rule.min_pass_rate:.0%} (it has no baseline)"
+    )
+    match result.status:
+        case "regressed":
+            return f"{tonight}, {against}. {result.detail}"
+        case "fixed":
+            return f"{tonight}, {against}. --update-baseline holds it to that."
+        case "flaky" if result.total > MOST_RUNS / 2:
+            return f"{tonight}, {against}: a change was neither shown nor ruled out."
+    return result.detail

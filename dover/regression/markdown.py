@@ -1,0 +1,83 @@
+"""A suite's results as Markdown, for a CI job's summary."""
+
+import re
+
+from dover.regression.results import CaseResult, Results
+from dover.text import one_line, printable
+
+# GitHub drops a summary of more than 1 MiB.
+_MOST_NEWS, _MOST_ROWS, _LONGEST = 50, 500, 3000
+_BARS = "▁▂▃▄▅▆▇█"
+_MARKUP = re.compile(r"[\\`*\[\]<>&|~$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", re.I)
+
+
+def render(results: Results) -> str:
+    page, cases = results.page(), results.ordered
+    lines = [f"## {page.headline}", "", tally(results)]
+    for note in results.notes:
+        lines += ["", f"> {_plain(note)}"]
+    news = {case.name for case in page.news[:_MOST_NEWS]}
+    for case in cases:
+        if case.name in news:
+            lines += ["", f"### {label(case).capitalize()}: <code>{_plain(case.name)}</code>"]
+            report = case.report and f"Report: {case.report}"
+            lines += _block("\n".join(filter(None, [case.detail, report])), "text")
+            lines += _block(case.diff, "diff")
+    header, rows = table(results, cases[:_MOST_ROWS])
+    lines += [
+        "",
+        "<details><summary>All cases</summary>",
+        "",
+        _row(header),
+        "|---" * len(header) + "|",
+    ]
+    lines += [_row([*row[:-1], f"<code>{_plain(row[-1])}</code>"]) for row in rows]
+    if len(cases) > _MOST_ROWS:
+        lines += ["", f"And {len(cases) - _MOST_ROWS:,} more."]
+    return "\n".join([*lines, "", "</details>", ""])
+
+
+def label(case: CaseResult) -> str:
+    return "updated" if case.updated else case.status.replace("_", " ")
+
+
+def tally(results: Results) -> str:
+    counts = results.page().counts.items()
+    return ", ".join(f"{number:,} {status.replace('_', ' ')}" for status, number in counts)
+
+
+def table(results: Results, cases: list[CaseResult]) -> tuple[list[str], list[list[str]]]:
+    """A header and a row for each case. The last column is the only one with the user's text."""
+    if results.replayed:
+        return ["status", "seconds", "case"], [
+            [label(c), f"{c.seconds:.1f}", c.name] for c in cases
+        ]
+    header = ["status", "passed", "baseline", "nights", "tokens", "seconds", "case"]
+    return header, [
+        [
+            label(case),
+            str(case.night),
+            str(case.baseline or "-"),
+            "".join(_BARS[round(n.rate * 7)] if n.total else "·" for n in case.history[-10:]),
+            f"{case.tokens:,}",
+            f"{case.seconds:.1f}",
+            case.name,
+        ]
+        for case in cases
+    ]
+
+
+def _row(cells: list[str]) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def _plain(text: str) -> str:
+    """A character reference is never markup, in a table or out of one."""
+    return _MARKUP.sub(lambda found: f"&#{ord(found[0])};", one_line(text, 200))
+
+
+def _block(text: str, language: str) -> list[str]:
+    text = printable(text)
+    text = text if len(text) <= _LONGEST else f"{text[:_LONGEST]}…"
+    fence = "`" * max([2, *map(len, re.findall("`+", text))]) + "`"
+    return ["", fence + language, text, fence] if text else []

@@ -1,0 +1,156 @@
+"""Replaying a case's journals against today's code, and accepting what has changed."""
+
+from dataclasses import dataclass, replace
+
+from dover import checks
+from dover.engine.replay import drift
+from dover.errors import CouldNotTell
+from dover.pipeline.history import History as Recordings
+from dover.pipeline.lab import is_evidence, trouble
+from dover.regression.bench import Bench
+from dover.regression.catalogue import Subject
+from dover.regression.live import why_it_failed
+from dover.regression.results import CaseResult
+from dover.report.suite import Status
+from dover.trace.model import CheckResult, Run
+
+_WORST_FIRST: list[Status] = ["changed", "regressed", "fixed", "still_failing", "passing"]
+_UNJUDGED = "The journal holds no verdict on it, and no judge is asked offline."
+_TRIES = 3
+"""How many fresh runs an update makes in the hope of one that passes."""
+
+
+@dataclass(frozen=True)
+class Offline:
+    bench: Bench
+    update: bool = False
+    may_record: bool = False
+    """An update makes a fresh run with the model, in place of keeping the recorded replies."""
+
+    def check(self, subject: Subject, result: CaseResult) -> None:
+        recordings = subject.pin.runs() if subject.pin else [self._latest(subject)]
+        findings = [self._compare(subject, recording, result) for recording in recordings]
+        worst = min(findings, key=lambda finding: _WORST_FIRST.index(finding.status))
+        for name in ("status", "detail", "step", "diff", "run"):
+            setattr(result, name, getattr(worst, name))
+        if self.update and result.status in _WORST_FIRST[:3]:
+            self._accept(subject, recordings, result)
+
+    def _latest(self, subject: Subject) -> Run:
+        stored = Recordings(self.bench.store, subject.scenario)
+        for run in stored.of(subject.case, ["passed", "failed"], 1):
+            return run
+        raise CouldNotTell(
+            "This task has no recording to replay.",
+            "Make one with `dover record`, and keep it with `dover pin`.",
+        )
+
+    def _compare(self, subject: Subject, recording: Run, result: CaseResult) -> CaseResult:
+        replay = self._replay(subject, recording, tolerant=False)
+        result.seconds += replay.seconds
+        found = CaseResult(name=result.name, status="changed", run=replay.id)
+        if replay.problem == "diverged":
+            note = next((note for note in replay.notes if note.kind == "changed"), None)
+            found.step, found.diff = replay.diverged_at, note.diff if note else ""
+            found.detail = f"Step {found.step}: {note.text if note else replay.error}"
+            return found
+        if (
+            replay.status == "unchecked"
+            and _has_judge(subject)
+            and _output_differs(recording, replay)
+        ):
+            found.detail = "The output differs from the one that the judge saw."
+            found.diff = drift.diff(recording.output, replay.output)
+            return found
+        if not is_evidence(replay):
+            raise CouldNotTell(trouble(replay))
+        result.passed, result.total = result.passed + (replay.status == "passed"), result.total + 1
+        found.status, found.detail = _outcome(recording, replay)
+        if found.status in ("passing", "still_failing"):
+            self.bench.store.remove(replay.id)
+            found.run = None
+        elif _output_differs(recording, replay):
+            found.diff = drift.diff(recording.output, replay.output)
+        return found
+
+    def _replay(self, subject: Subject, recording: Run, *, tolerant: bool) -> Run:
+        """A judge is a model, so its recorded verdict stands for as long as the output does."""
+        case = subject.case
+        own = [check for check in case.expect if check.kind != "judge"]
+        unjudged = replace(subject, case=case.model_copy(update={"expect": own}))
+        replay = self.bench.run(unjudged, recording, tolerant=tolerant)
+        if _has_judge(subject) and not replay.error:
+            stands = tolerant or not _output_differs(recording, replay)
+            verdicts = {result.check: result for result in recording.checks if stands}
+            replay.checks += [
+                verdicts.get(name) or CheckResult(check=name, passed=None, message=_UNJUDGED)
+                for name in (str(check) for check in case.expect if check.kind == "judge")
+            ]
+            replay.status = checks.status_of(replay.checks)
+        return replay
+
+    def _accept(self, subject: Subject, recordings: list[Run], result: CaseResult) -> None:
+        if self.may_record:
+            runs = [self._fresh(subject, result)]
+        else:
+            runs = [self._reheard(subject, recording) for recording in recordings]
+        if not all(map(is_evidence, runs)):
+            result.add(
+                "It was not updated, because the recorded replies no longer fit. "
+                "--update without --offline records new ones."
+            )
+            return
+        if subject.pin:
+            subject.pin.write(subject.scenario, runs)
+        else:
+            self.bench.store.add(runs[0])
+        passes = runs[0].status == "passed"
+        result.status, result.updated = "passing" if passes else "still_failing", True
+        result.add("Accepted." if passes else f"Accepted, as a failure. {why_it_failed(runs[0])}")
+
+    def _reheard(self, subject: Subject, recording: Run) -> Run:
+        """Today's requests with the recorded replies, as a recording in the old one's place."""
+        replay = self._replay(subject, recording, tolerant=True)
+        if (end := replay.diverged_at) is not None and end == len(replay.steps):
+            # Perhaps the app now ends sooner, and needs no reply that is not here.
+            shorter = Run(**dict(recording) | {"steps": recording.steps[:end], "stopped": False})
+            self.bench.store.remove(replay.id)
+            replay = self._replay(subject, shorter, tolerant=True)
+        self.bench.store.remove(replay.id)
+        same = {"parent", "fork", *(("id", "created") if subject.pin else ())}
+        return replay.model_copy(update={name: getattr(recording, name) for name in same})
+
+    def _fresh(self, subject: Subject, result: CaseResult) -> Run:
+        runs = []
+        for _ in range(_TRIES):
+            runs.append(run := self.bench.run(subject))
+            result.tokens, result.seconds = result.tokens + run.tokens, result.seconds + run.seconds
+            if run.status == "passed":
+                break
+        if not (told := list(filter(is_evidence, runs))):
+            raise CouldNotTell(f"{result.detail} It was not updated. {trouble(run)}")
+        return told[-1]
+
+
+def _has_judge(subject: Subject) -> bool:
+    return any(check.kind == "judge" for check in subject.case.expect)
+
+
+def _output_differs(recording: Run, replay: Run) -> bool:
+    return drift.steady(recording.output) != drift.steady(replay.output)
+
+
+def _outcome(recording: Run, replay: Run) -> tuple[Status, str]:
+    """For a replay that made the same calls as its recording."""
+    if (recording.status, replay.status) == ("failed", "passed"):
+        return "fixed", "The recorded failure now passes."
+    if replay.status == "passed":
+        return "passing", ""
+    if recording.status == "passed":
+        return (
+            "regressed",
+            f"The recorded run passed, and its replay does not. {why_it_failed(replay)}",
+        )
+    if replay.error and drift.steady(replay.error) != drift.steady(recording.error or ""):
+        return "changed", f"It now fails in another way. {replay.error}"
+    return "still_failing", why_it_failed(replay)

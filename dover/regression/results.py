@@ -1,0 +1,158 @@
+"""What a suite found. Its JSON is what `dover regress --json` prints, and what `--merge` reads."""
+
+import os
+import shlex
+from collections import Counter
+from datetime import datetime
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, computed_field
+
+from dover.errors import BadInput
+from dover.findings import Tally
+from dover.regression import formats
+from dover.regression.catalogue import SEPARATOR
+from dover.report.suite import Night, Status, Suite, SuiteCase
+from dover.trace.shape import Shape
+
+Mode = Literal["live", "baseline", "offline", "update"]
+"""`update` replays as `offline` does, and records afresh what has changed."""
+
+ALARMS = ("regressed", "changed")
+
+
+class CaseResult(Shape):
+    name: str
+    status: Status
+    passed: int = 0
+    total: int = 0
+    tokens: int = 0
+    seconds: float = 0.0
+    baseline: Tally | None = None
+    detail: str = ""
+    step: int | None = None
+    """Where a replay left its journal."""
+    diff: str = ""
+    run: str | None = None
+    """The run to look at: the latest that did not pass."""
+    passing_run: str | None = None
+    report: str | None = None
+    """The page of its investigation."""
+    updated: bool = False
+    broken: bool = False
+    """Its scenario, pin or app could not be loaded."""
+    task_digest: str | None = None
+    when: datetime | None = None
+    history: list[Night] = Field(default_factory=list)
+    """Oldest first, and tonight last."""
+
+    @property
+    def night(self) -> Night:
+        return Night(**self.model_dump(include=set(Night.model_fields)))
+
+    def next_command(self, root: Path) -> str:
+        """What to run about an alarm. `root` is what the case's name is relative to."""
+        file, _, task = self.name.partition(SEPARATOR)
+        path = shlex.quote(os.path.relpath(root / file))
+        if self.task_digest is None:  # It was replayed.
+            return (
+                f"If that is meant: dover regress {path} --offline --update "
+                "(without --offline, it is recorded anew)"
+            )
+        return f"dover debug {path} --run {self.run}" if task else f"dover show {self.run}"
+
+    def add(self, words: str) -> None:
+        self.detail = f"{self.detail} {words}".strip()
+
+
+class Results(Shape):
+    dover_results: int = 1
+    mode: Mode
+    created: datetime
+    suite: str
+    """A digest of the names of all the suite's cases, in all of its shards."""
+    shard: tuple[int, int] | None = None
+    resumed: bool = False
+    cases: list[CaseResult]
+    notes: list[str] = Field(default_factory=list)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def counts(self) -> dict[Status, int]:
+        return dict(Counter(case.status for case in self.cases))
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def exit_code(self) -> int:
+        if any(case.status in ALARMS for case in self.cases):
+            return 1
+        if any(case.broken for case in self.cases):
+            return 2
+        return 3 if "could_not_tell" in self.counts else 0
+
+    @property
+    def replayed(self) -> bool:
+        return self.mode in ("offline", "update")
+
+    @property
+    def ordered(self) -> list[CaseResult]:
+        """The most pressing first."""
+        places = {case.name: place for place, case in enumerate(self.page().ordered)}
+        return sorted(self.cases, key=lambda case: places[case.name])
+
+    def page(self) -> Suite:
+        cases = [
+            SuiteCase(
+                name=case.name,
+                status=case.status,
+                tonight=case.night,
+                baseline=case.baseline and Night(**case.baseline.model_dump()),
+                change=case.detail,
+                diff=case.diff,
+                trend=case.history,
+                report=case.report,
+            )
+            for case in self.cases
+        ]
+        title = "shard {}/{}".format(*self.shard) if self.shard else ""
+        return Suite(
+            title=title, created=self.created, offline=self.replayed, cases=cases, notes=self.notes
+        )
+
+
+def merge(paths: list[Path]) -> Results:
+    """The shards as one suite. A shard that is missing is a case that dover could not tell."""
+    shards: dict[int, Results] = {}
+    for path in paths:
+        part = formats.read(path, Results, "result file", "Write one with `regress --out FILE`.")
+        number, total = part.shard or (1, 1)
+        first = next(iter(shards.values()), part)
+        if (part.suite, part.mode, total) != (first.suite, first.mode, (first.shard or (1, 1))[1]):
+            raise BadInput(
+                f"{path} and {paths[0]} are not shards of the same suite.",
+                "Give every shard the same paths, the same mode and the same number of shards.",
+            )
+        if shards.setdefault(number, part) != part:
+            raise BadInput(
+                f"{path} and another file hold different results for shard {number}/{total}.",
+                "Leave out the older one.",
+            )
+    cases = {case.name: case for part in shards.values() for case in part.cases}
+    lost = [
+        CaseResult(
+            name=f"shard {number}/{total}",
+            status="could_not_tell",
+            detail="Its results were not given, so its cases are unaccounted for.",
+        )
+        for number in range(1, total + 1)
+        if number not in shards
+    ]
+    return Results(
+        mode=first.mode,
+        created=min(part.created for part in shards.values()),
+        suite=first.suite,
+        resumed=any(part.resumed for part in shards.values()),
+        cases=[*(cases[name] for name in sorted(cases)), *lost],
+        notes=list(dict.fromkeys(note for part in shards.values() for note in part.notes)),
+    )

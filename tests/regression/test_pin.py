@@ -1,0 +1,112 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from dover.regression.pins import Pin
+from dover.regression.rewriting import moving
+from dover.trace.store import Store
+from tests.engine.desk import CLIENT
+from tests.pipeline import shop
+from tests.support.apps import record, replay, story, write_app
+
+TOKEN = "tok-5f2a9c81d7e44b06"
+READER = (
+    CLIENT
+    + """
+HERE = os.path.dirname(__file__)
+OpenAI(api_key=os.environ["OTHER_API_KEY"])
+
+@dover.tool
+def find():
+    return f"{HERE}/orders.csv, with {os.environ['SHOP_TOKEN']}"
+
+def app(task):
+    messages = [{"role": "user", "content": f"You work in {HERE}.\\n{find()}"}]
+    stream = client.chat.completions.create(model="m", messages=messages, stream=True)
+    said = "".join(chunk.choices[0].delta.content or "" for chunk in stream if chunk.choices)
+    raise ValueError(ask("You repeat.", said).content)
+"""
+)
+
+
+def everything_in(folder):
+    return "".join(f"{p.name}\n{p.read_text()}" for p in Path(folder).rglob("*") if p.is_file())
+
+
+def test_a_pin_holds_no_secret_or_path_and_replays_in_another_checkout(
+    server, cli, tmp_path, monkeypatch
+):
+    server.script = lambda call: call.last
+    first, second = tmp_path / "café one", tmp_path / "two"
+    config = {"configurable": {"db_password": "hunter2"}}
+    first.mkdir()
+    (first / ".env").write_text(f"SHOP_TOKEN={TOKEN}\nOTHER_API_KEY=other-0123456789\n")
+    run = record(write_app(READER, first, task=f"{TOKEN} is owed", env_file=".env", config=config))
+    assert str(first) in run.steps[2].text
+    monkeypatch.chdir(first)
+
+    path = cli("pin", "--json").json["pins"][0]["path"]
+
+    kept = everything_in("pins") + path
+    for private in (tmp_path.name, "/tmp", "site-packages", TOKEN[4:12], "hunter2", "other-0123"):
+        assert private not in kept
+    shutil.move(first, second)
+    (second / ".env").unlink()
+    monkeypatch.chdir(second)
+    monkeypatch.setenv("OPENAI_API_KEY", "")
+    server.calls.clear()
+    result = cli("regress", "pins", "--offline", "--json")
+    assert [(case["status"], case["step"]) for case in result.json["cases"]] == [
+        ("still_failing", None)
+    ]
+    assert (result.code, server.calls) == (0, [])
+
+
+def test_a_finding_is_pinned_with_its_validated_edit(server, cli):
+    server.script = shop.model
+    scenario = shop.write(interventions=[{"agent": "planner", "text": "Refund 40"}])
+    found = cli("debug", scenario, "--protocol", "paper", "--json").json
+    run = found["cases"][0]["run"]
+
+    pinned = [cli("pin", *reference, "--json").json for reference in ([], [found["id"]], [run])]
+
+    assert pinned[0] == pinned[1] == pinned[2]
+    assert pinned[0]["pins"][0]["edited_steps"] == [1]
+    (folder,) = Path("pins").resolve().iterdir()
+    pin = Pin.read(folder)
+    (edit,) = pin.manifest.edits
+    assert (edit.before, edit.fork.text, edit.verdict) == ("Refund 4", "Refund 40", "validated")
+    failure, repaired = pin.runs()
+    assert (failure.id, failure.status, repaired.status) == (run, "failed", "passed")
+    assert story(replay(scenario, repaired)) == story(repaired)
+
+    later = cli("record", scenario, "--json").json["run"]
+    assert cli("pin", "--json").json["pins"][0]["run"] == later
+    assert len([*Path("pins").iterdir()]) == 2
+    assert "holds another pinned case" in cli("pin", later, "--name", folder.name).stderr
+
+
+def test_what_would_make_no_test_is_refused(cli):
+    assert "There are no runs" in cli("pin").stderr
+    run = record(write_app("def app(task): return task"))
+    assert cli("pin", "--name", "../up").code == 2
+    Store().add(run.model_copy(update={"status": "error", "problem": "outage"}))
+    assert "says nothing about the app" in cli("pin").stderr
+    Path("log.json").write_text(json.dumps([{"role": "user", "content": "Hi"}]))
+    assert "imported log" in cli("pin", "log.json").stderr
+    assert not Path("pins").exists()
+
+
+@pytest.mark.parametrize(
+    ("text", "moved"),
+    [
+        ("in /app/x.py and /app.", "in A/x.py and A."),
+        ("/app/data/y", "B/y"),
+        (r'"one\n/app/x" file:///app/x', r'"one\nA/x" file://A/x'),
+        ("/apple /app.py /app-2 https://host/app ./app", None),
+    ],
+)
+def test_only_whole_paths_are_moved(text, moved):
+    assert moving({"/app": "A", "/app/data": "B", "/": "C"})(text) == (moved or text)
