@@ -7,6 +7,7 @@ from dover.engine.capture.generators import astep_through, step_through
 from dover.engine.capture.hooks import hook
 from dover.engine.capture.scope import Scope, current, within
 from dover.engine.capture.values import Unstorable, decode, encode, register
+from dover.engine.edits import parse_reply
 from dover.errors import BadInput
 from dover.trace.model import Instructions
 from dover.trace.prompt import Message, Prompt, Reply, ToolCall, ToolSpec, Usage
@@ -34,6 +35,7 @@ __all__ = [
     "decode",
     "encode",
     "hook",
+    "parse_reply",
     "register",
     "render_prompt",
     "step_through",

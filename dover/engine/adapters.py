@@ -25,6 +25,8 @@ class Invocation:
     """Which turn of a conversation this is, from 0."""
     previous: Any = None
     """What the turn before returned."""
+    may_pause: bool = False
+    """An app that stops to ask a person should return: its next call brings the answer."""
 
 
 class Adapter:
@@ -52,6 +54,10 @@ class Adapter:
     def is_result(self, value: Any) -> bool:
         """Whether this is plainly a result, though a function returned it or a stream gave it."""
         return False
+
+    def ends_stream(self, item: Any) -> bool:
+        """Whether a stream has no more to record once it has given this."""
+        return self.is_result(item)
 
     def output(self, result: Any, key: str | None) -> str:
         """The answer in a result. `key` is the scenario's `output`."""

@@ -14,18 +14,19 @@ def unconsented(scenario: Scenario, run: Run) -> list[str]:
     """The tools that a fork of `run` might call, used or only on offer, that have no policy."""
     names: dict[str, None] = {}
     harmless = set(run.state.get("harmless", []))
-    seen = set()
+    acting, seen = set(), set()
     for step in run.steps:
         if step.kind == "tool" and step.effect and step.name:
             if step.effect.transparent and step.error:
                 continue  # The framework refused this call, which says nothing of the tool.
             names[step.name] = None
-            if step.effect.harmless or step.effect.transparent:
-                harmless.add(step.name)
+            # A tool that paused for a person is entered again, and may then go on to act.
+            (harmless if step.effect.harmless or step.effect.transparent else acting).add(step.name)
         elif step.kind == "model" and step.agent not in seen:
             seen.add(step.agent)
             if prompt := run.prompt(step.index):
                 names |= dict.fromkeys(tool.name for tool in prompt.tools)
+    harmless -= acting
     return [name for name in names if name not in harmless and scenario.policy(name) is None]
 
 

@@ -138,7 +138,7 @@ async def _astreamed(
     stepped = astep_through(items, guest.scope)
     try:
         async for item in stepped:
-            if adapter.is_result(item):  # Callers often stop reading here.
+            if adapter.ends_stream(item):  # Callers often stop reading here.
                 with guest.sparing_the_app():
                     guest.end(adapter.output(item, None))
             yield item

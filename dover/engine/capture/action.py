@@ -78,7 +78,8 @@ class Action:
     """The id of the model's tool call that this answers. Such calls count as parallel."""
     wire: str | None = None
     harmless: bool = False
-    """A tool that only reads, such as a retriever, and so needs no policy."""
+    """A tool that only reads, such as a retriever, and so needs no policy. Or a person's answer
+    that the app has at hand, so that nobody need be asked."""
     transparent: bool = False
     """A tool that is control flow, such as a handoff or an agent, and so is always entered."""
     control_flow: tuple[type[BaseException], ...] = ()

@@ -71,6 +71,11 @@ class Scope:
         return len(self.session.steps)
 
     @property
+    def last_kind(self) -> Kind | None:
+        """The kind of the step that finished last."""
+        return self.session.steps[-1].kind if self.session.steps else None
+
+    @property
     def controlled(self) -> bool:
         """Whether dover started this run, as against recording an app that wraps itself."""
         return self.session.controlled
@@ -163,6 +168,10 @@ class Scope:
         known = self.session.run.state.get("harmless", [])
         if not set(tools) <= set(known):
             self.session.remember("harmless", sorted({*known, *tools}))
+
+    def stubs(self, tool: str) -> bool:
+        """Whether the scenario stubs this tool by name. Even an agent is not entered then."""
+        return self.session.stubs(tool)
 
     def warn(self, text: str) -> None:
         """Notes something that a replay cannot restore."""

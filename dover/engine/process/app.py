@@ -10,6 +10,7 @@ from contextlib import (
     ExitStack,
     asynccontextmanager,
     contextmanager,
+    nullcontext,
     suppress,
 )
 from typing import Any
@@ -164,7 +165,9 @@ def _run(host: Host, session: Supervised) -> dict[str, Any]:
     shown = job.tasks[0] if job.tasks else None
     first = session.root.task(shown, TaskCodec()) if job.tasks else None
     host.reset()
-    app, adapter = host.build()
+    # A wrapped app was built before its recording began.
+    with session.off_the_record() if wrapped else nullcontext():
+        app, adapter = host.build()
     invocation = Invocation(first, scenario.config, scenario.context)
     if wrapped:
         invocation = _as_wrapped(wrapped, invocation, edited=first != shown)
@@ -174,6 +177,8 @@ def _run(host: Host, session: Supervised) -> dict[str, Any]:
         for turn, task in enumerate(job.tasks or [None]):
             if job.run.turns:
                 invocation.turn, invocation.previous = turn, result
+            answered = turn + 1 < len(job.tasks) and scenario.human is None
+            invocation.may_pause = answered or bool(wrapped)
             if turn:
                 invocation.task = session.root.task(task, TaskCodec())
             result = host.settle(adapter.run(app, invocation))

@@ -50,6 +50,8 @@ class Replay(Supervised):
     def direct(self, call: Call) -> Script:
         if self.halted:
             raise Halt(self.halted.error)
+        if self._aside:
+            return self.live(call)
         if len(self.steps) > self._most_steps:
             self.halt(None, f"The app was stopped after {len(self.steps):,} steps: it loops.")
         if call.failure is None:
@@ -65,8 +67,9 @@ class Replay(Supervised):
         name = call.action.name or ""
         if policy and policy.mode == "stub":
             for step in self.recording.steps:
-                same = step.kind == "tool" and step.name == name and not effect_of(step).cancelled
-                if same and self._asks_the_same(call, step):
+                stored = not effect_of(step).cancelled and not effect_of(step).transparent
+                same = step.kind == "tool" and step.name == name
+                if same and stored and self._asks_the_same(call, step):
                     return self._serve(call, step)
         elif not call.action.harmless:
             if policy is None and not self.job.consented:

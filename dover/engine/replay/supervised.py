@@ -4,13 +4,15 @@ import asyncio
 import inspect
 import random
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, NoReturn
 
 from dover.engine.capture.action import ModelCodec
 from dover.engine.capture.call import Call, Outcome, Pause, Script, Work
 from dover.engine.capture.exchange import Exchange, HttpCodec
+from dover.engine.capture.scope import Scope
 from dover.engine.capture.session import Session, may_be_retried
 from dover.engine.job import Ending, Job
 from dover.engine.process.channel import Channel
@@ -42,6 +44,16 @@ class Supervised(Session):
         self.halted: Ending | None = None
         self.outage: str | None = None
         self._paid: set[Call] = set()
+        self._aside = False
+
+    @contextmanager
+    def off_the_record(self) -> Iterator[None]:
+        """Calls made meanwhile are live and obey their policies, but become no steps."""
+        root, self.root, self._aside = self.root, Scope(self), True
+        try:
+            yield
+        finally:
+            self.root, self._aside = root, False
 
     def halt(self, problem: Problem | None, words: str, **more: Any) -> NoReturn:
         """Tells the parent at once, because the app may swallow whatever is raised."""
@@ -66,6 +78,9 @@ class Supervised(Session):
         if self.redactor.add(secret):
             self.channel.send("secret", secret)
 
+    def stubs(self, tool: str) -> bool:
+        return tool in self.scenario.tools and self.scenario.tools[tool].mode == "stub"
+
     def direct(self, call: Call) -> Script:
         if self.halted:
             raise Halt(self.halted.error)
@@ -79,7 +94,7 @@ class Supervised(Session):
                 return self._patiently(call)
             case "tool" if not call.action.transparent:
                 return self.run_tool(call, self.scenario.policy(call.action.name or ""))
-            case "human":
+            case "human" if not call.action.harmless:
                 return self.ask_person(call)
         return call.live()
 
@@ -127,7 +142,9 @@ class Supervised(Session):
         return Outcome(value)
 
     def finish(self, call: Call, outcome: Outcome) -> None:
-        if not self.halted:
+        if self._aside:
+            self.flowing.pop(call, None)
+        elif not self.halted:
             super().finish(call, outcome)
 
     def written(self, call: Call, step: Step, outcome: Outcome) -> None:

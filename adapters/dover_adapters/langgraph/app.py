@@ -1,0 +1,169 @@
+"""Running a scenario's graph, and reading its answer."""
+
+from collections.abc import Generator
+from typing import Any
+from uuid import uuid4
+
+from langchain_core.messages import BaseMessage
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.pregel import Pregel
+from langgraph.types import Command, GraphOutput
+
+from dover.adapter import Adapter, BadInput, Codec, Invocation, current
+from dover_adapters.langgraph import (
+    anatomy,
+    checkpoints,
+    graphs,
+    models,
+    nodes,
+    people,
+    reads,
+    stores,
+    tasks,
+    tools,
+    tracing,
+    values,
+)
+from dover_adapters.langgraph.messages import is_message, text_of
+from dover_adapters.langgraph.updates import WHOLE, fields
+
+_INTERRUPTS = "__interrupt__"
+# Where a wrapped call's keyword arguments travel in its stored config.
+_OPTIONS = "dover_call_options"
+_STORED_OPTIONS = ("interrupt_before", "interrupt_after")
+_NOT_STORED = ("callbacks", "run_id")
+
+
+class _AsIs:
+    """A serializer for state that never leaves the process, and may not be able to."""
+
+    def dumps_typed(self, obj: Any) -> tuple[str, Any]:
+        return "object", obj
+
+    def loads_typed(self, data: tuple[str, Any]) -> Any:
+        return data[1]
+
+
+class _Conversation:
+    """The calls that dover makes of one graph, on one thread."""
+
+    def __init__(self, graph: Any, invocation: Invocation) -> None:
+        self.config = dict(invocation.config)
+        self.options = dict(self.config.pop(_OPTIONS, {}), context=invocation.context)
+        if graph.checkpointer is None or graph.checkpointer is True:
+            # Without one, a graph can neither remember a turn nor resume after an interrupt.
+            graph = graph.copy({"checkpointer": InMemorySaver(serde=_AsIs())})
+            self.options["durability"] = "exit"
+        self.graph = graph
+        own = (graph.config or {}).get("configurable", {})
+        given = self.config.get("configurable", {})
+        if not any("thread_id" in settings for settings in (own, given, self.config)):
+            self.config["configurable"] = given | {"thread_id": str(uuid4())}
+        self.interrupts: list[Any] = []
+        self.has_breakpoints = bool(graph.interrupt_before_nodes or graph.interrupt_after_nodes)
+
+    def turn(self, invocation: Invocation) -> Generator[tuple[str, tuple[Any, ...]], Any, Any]:
+        """Yields each method to call with its arguments, and is sent the results."""
+        scope = current()
+        if self.interrupts:
+            given = Command(resume={i.id: invocation.task for i in self.interrupts})
+        else:
+            given = tasks.as_input(self.graph, invocation.task)
+        while True:
+            result = yield "invoke", (given, self.config)
+            self.interrupts = fields(result).get(_INTERRUPTS, [])
+            if scope is None or invocation.may_pause:
+                return result
+            if self.interrupts:
+                given = people.ask(scope, self.interrupts)
+                continue
+            if not self.has_breakpoints or not (state := (yield "get_state", (self.config,))).next:
+                return result
+            question = f"The graph paused before {', '.join(state.next)}. Go on?"
+            if people.ask_one(scope, state.next[0], question) in (False, "no", "n"):
+                return result
+            given = None
+
+    def run(self, invocation: Invocation) -> Any:
+        turn, result = self.turn(invocation), None
+        while True:
+            try:
+                method, args = turn.send(result)
+            except StopIteration as end:
+                return end.value
+            result = getattr(self.graph, method)(*args, **self._options(method))
+
+    async def arun(self, invocation: Invocation) -> Any:
+        turn, result = self.turn(invocation), None
+        while True:
+            try:
+                method, args = turn.send(result)
+            except StopIteration as end:
+                return end.value
+            result = await getattr(self.graph, f"a{method}")(*args, **self._options(method))
+
+    def _options(self, method: str) -> dict[str, Any]:
+        return self.options if method == "invoke" else {}
+
+
+class LangGraph(Adapter):
+    methods = ("invoke", "ainvoke", "stream", "astream", "astream_events", "astream_log")
+    callers = (
+        *("batch", "abatch", "batch_as_completed", "abatch_as_completed"),
+        *("transform", "atransform", "as_tool", "with_retry", "with_fallbacks", "bind", "map"),
+    )
+    copiers = ("with_config", "copy")
+
+    def install(self) -> None:
+        for part in (values, graphs, nodes, tools, models, reads, checkpoints, stores, tracing):
+            part.install()
+
+    def accepts(self, app: Any) -> bool:
+        return isinstance(app, Pregel)
+
+    def run(self, app: Any, invocation: Invocation) -> Any:
+        if not invocation.turn:
+            self._conversation = _Conversation(app, invocation)
+        conversation = self._conversation
+        return (conversation.arun if anatomy.needs_async(app) else conversation.run)(invocation)
+
+    def is_result(self, value: Any) -> bool:
+        history = value.get("messages") if isinstance(value, dict) else None
+        last = history[-1] if isinstance(history, list) and history else value
+        return isinstance(last, BaseMessage | GraphOutput)
+
+    def ends_stream(self, item: Any) -> bool:
+        return False
+
+    def output(self, result: Any, key: str | None) -> str:
+        result = result.value if isinstance(result, GraphOutput) else result
+        state = fields(result)
+        interrupts = state.pop(_INTERRUPTS, None)
+        if key is not None and key not in state:
+            if interrupts or not state:
+                return ""
+            raise BadInput(
+                f"The graph's result has no {key!r}.", f"Its keys are {', '.join(state)}."
+            )
+        if key is None and interrupts:
+            return Codec().text(interrupts[-1].value)
+        key = key or next((name for name in ("messages", WHOLE) if state.get(name)), None)
+        answer = state[key] if key else state
+        if isinstance(answer, list) and answer and (key == "messages" or is_message(answer[-1])):
+            answer = answer[-1]
+        return text_of(answer) if is_message(answer) else Codec().text(answer)
+
+    def invocation(self, app: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Invocation:
+        given = args[0] if args else kwargs.get("input")
+        config = dict((args[1] if len(args) > 1 else kwargs.get("config")) or {})
+        # `with_config` may have put the thread and the user's settings on the graph.
+        own = app.config or {}
+        settings = own.get("configurable", {}) | config.get("configurable", {})
+        config = {name: value for name, value in (own | config).items() if name not in _NOT_STORED}
+        config["configurable"] = {k: v for k, v in settings.items() if not k.startswith("__")}
+        if options := {name: kwargs[name] for name in _STORED_OPTIONS if kwargs.get(name)}:
+            config[_OPTIONS] = options
+        return Invocation(given, config, kwargs.get("context"))
+
+    def plain_task(self, task: Any) -> Any:
+        return tasks.plain(task)

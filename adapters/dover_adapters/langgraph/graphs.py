@@ -1,0 +1,55 @@
+"""Each call of a graph, wherever an app makes it."""
+
+from typing import Any
+
+from langgraph.pregel import Pregel, _loop
+from langgraph.types import Command
+
+from dover.adapter import Scope, astep_through, hook, step_through
+from dover_adapters.langgraph import anatomy, nodes, people, tasks
+
+_CACHED = (
+    "A node's result came from the graph's cache. Replays use no cache, so they will run the "
+    "node and may leave the recording there."
+)
+
+
+def install() -> None:
+    # `invoke`, `batch` and `astream_events` all go through these two.
+    @hook(Pregel, "stream")
+    def _(scope: Scope, original: Any, graph: Any, args: Any, kwargs: Any) -> Any:
+        given, inner = _begin(scope, graph, args[0] if args else kwargs["input"])
+        options = {name: value for name, value in kwargs.items() if name != "input"}
+        return step_through(original(given, *args[1:], **options), inner)
+
+    @hook(Pregel, "astream")
+    def _(scope: Scope, original: Any, graph: Any, args: Any, kwargs: Any) -> Any:
+        given, inner = _begin(scope, graph, args[0] if args else kwargs["input"])
+        options = {name: value for name, value in kwargs.items() if name != "input"}
+        return astep_through(original(given, *args[1:], **options), inner)
+
+    # A cache must never stand in for a fresh sample.
+    @hook(_loop.PregelLoop, "__init__")
+    def _(scope: Scope, original: Any, _: Any, args: Any, kwargs: Any) -> Any:
+        return original(*args, **(kwargs | {"cache": None} if scope.controlled else kwargs))
+
+    @hook(_loop.SyncPregelLoop, "match_cached_writes")
+    def _(scope: Scope, original: Any, _: Any, args: Any, kwargs: Any) -> Any:
+        if hits := original(*args, **kwargs):
+            scope.warn(_CACHED)
+        return hits
+
+    @hook(_loop.AsyncPregelLoop, "amatch_cached_writes")
+    async def _(scope: Scope, original: Any, _: Any, args: Any, kwargs: Any) -> Any:
+        if hits := await original(*args, **kwargs):
+            scope.warn(_CACHED)
+        return hits
+
+
+def _begin(scope: Scope, graph: Any, given: Any) -> tuple[Any, Scope]:
+    if isinstance(given, Command):
+        given = people.resumed(scope, given)
+    elif scope.wants_task and given is not None:
+        given = scope.task(given, tasks.TaskCodec(graph))
+    scope.harmless(*anatomy.harmless_tools(graph))
+    return given, nodes.visiting(scope, graph)

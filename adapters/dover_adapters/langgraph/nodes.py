@@ -1,0 +1,195 @@
+"""Who acts in a graph, and what each node gives."""
+
+import re
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from langchain_core.messages import ToolMessage
+from langgraph.constants import START
+from langgraph.errors import GraphInterrupt
+from langgraph.pregel import Pregel, _loop, _runner
+from langgraph.pregel._write import ChannelWrite
+from langgraph.types import Command, PregelExecutableTask
+
+from dover.adapter import Action, Scope, hook, within
+from dover_adapters.langgraph import anatomy, people
+from dover_adapters.langgraph.messages import is_message
+from dover_adapters.langgraph.updates import Before, Update, fields, parts, shown
+
+# A duration or a score that a node measured is drift, not a change in the app.
+_MEASURED = re.compile(r"\d+\.\d{5,}(e-\d+)?")
+
+
+@dataclass
+class Visit:
+    """One call of a graph."""
+
+    graph: Any
+    is_agent: bool
+    """Its nodes are the parts of one ready-made agent, and act under that agent's name."""
+
+
+@dataclass
+class Node:
+    """One run of a node, or of a task of the functional API."""
+
+    task: PregelExecutableTask
+    visit: Visit
+    before: Before
+
+
+@dataclass
+class InTool:
+    name: str
+
+
+places: "weakref.WeakKeyDictionary[Scope, Visit | Node | InTool]" = weakref.WeakKeyDictionary()
+_planned: dict[int, tuple[Scope, Visit]] = {}
+
+
+def node_at(scope: Scope | None) -> Node | None:
+    """The innermost node that `scope` is in."""
+    while scope:
+        if isinstance(place := places.get(scope), Node):
+            return place
+        scope = scope.parent
+    return None
+
+
+def visiting(scope: Scope, graph: Any) -> Scope:
+    """The scope for a call of `graph`."""
+    is_agent = anatomy.is_prebuilt_agent(graph)
+    name = None if graph.name == "LangGraph" else graph.name
+    if isinstance(tool := places.get(scope), InTool):
+        name = name or tool.name
+    elif not is_agent or name == scope.agent.rpartition("/")[2]:
+        name = None
+    inner = scope.child("graph", agent=name and scope.nested(name))
+    # With no other name to go by, an agent's nodes keep their own.
+    places[inner] = Visit(graph, is_agent and bool(name or node_at(scope)))
+    return inner
+
+
+def install() -> None:
+    # Tasks start in any order, so each gets its scope when it is planned.
+    def plan_step(scope: Scope, original: Any, _: Any, args: Any, kwargs: Any) -> Any:
+        clock = scope.clock
+        for task in args[0]:
+            _plan(scope, task, clock)
+        return original(*args, **kwargs)
+
+    hook(_runner.PregelRunner, "tick")(plan_step)
+    hook(_runner.PregelRunner, "atick")(plan_step)
+
+    @hook(_loop.PregelLoop, "accept_push")
+    def _(scope: Scope, original: Any, _: Any, args: Any, kwargs: Any) -> Any:
+        if task := original(*args, **kwargs):
+            _plan(scope, task, scope.clock)
+        return task
+
+    @hook(_runner, "run_with_retry")
+    def _(scope: Scope, original: Any, _: Any, args: Any, kwargs: Any) -> Any:
+        with _running(scope, args[0]):
+            return original(*args, **kwargs)
+
+    @hook(_runner, "arun_with_retry")
+    async def _(scope: Scope, original: Any, _: Any, args: Any, kwargs: Any) -> Any:
+        with _running(scope, args[0]):
+            return await original(*args, **kwargs)
+
+    # Routers run after this writer, and on what it returns, so they see an edit.
+    @hook(ChannelWrite, "invoke")
+    def _(scope: Scope, original: Any, writer: Any, args: Any, kwargs: Any) -> Any:
+        if args and (action := _output(scope, writer, args[0])):
+            return original(scope.perform(action, lambda: args[0]), *args[1:], **kwargs)
+        return original(*args, **kwargs)
+
+    @hook(ChannelWrite, "ainvoke")
+    async def _(scope: Scope, original: Any, writer: Any, args: Any, kwargs: Any) -> Any:
+        if args and (action := _output(scope, writer, args[0])):
+            value = await scope.aperform(action, lambda: args[0])
+            return await original(value, *args[1:], **kwargs)
+        return await original(*args, **kwargs)
+
+
+def _plan(scope: Scope, task: PregelExecutableTask, clock: int | None) -> None:
+    place = places.get(scope)
+    caller = None if isinstance(place, Visit) else node_at(scope)
+    visit = place if isinstance(place, Visit) else caller and caller.visit
+    if visit is None:
+        return  # The graph was started before the recording was.
+    agent = scope.nested(task.name)
+    if task.name == START or (visit.is_agent and caller is None):
+        agent = scope.agent
+    elif caller and anatomy.is_entrypoint(visit.graph, caller.task.name):
+        # An entrypoint stands for the graph, and its tasks for the nodes.
+        agent = "/".join([*scope.agent.split("/")[:-1], task.name])
+    _planned[id(task)] = scope.child(task.name, agent=agent, sealed=clock), visit
+    weakref.finalize(task, _planned.pop, id(task), None)
+
+
+@contextmanager
+def _running(outer: Scope, task: PregelExecutableTask) -> Iterator[None]:
+    if id(task) not in _planned:
+        _plan(outer, task, None)  # A node's error handler.
+    if (plan := _planned.pop(id(task), None)) is None:
+        yield
+        return
+    scope, visit = plan
+    is_node = task.name in visit.graph.nodes and not anatomy.is_entrypoint(visit.graph, task.name)
+    places[scope] = Node(task, visit, Before(task.input if is_node else None))
+    try:
+        with within(scope):
+            yield
+    except GraphInterrupt as pause:
+        people.note_questions(scope, pause)
+        raise
+    finally:
+        del places[scope]
+        scope.settle()
+
+
+def _output(scope: Scope, writer: Any, value: Any) -> Action | None:
+    """The step for a node's output, unless it only passes on what other steps made."""
+    node = places.get(scope)
+    if not isinstance(node, Node) or node.task.name == START:
+        return None
+    steps = getattr(node.task.proc, "steps", ())
+    if writer is not next((step for step in steps if isinstance(step, ChannelWrite)), None):
+        return None
+    from_below = isinstance(value, Command) and value.graph not in (None, Command.PARENT)
+    if from_below or (isinstance(steps[0], Pregel) and len(steps) > 1 and steps[1] is writer):
+        return None
+    graph, produced = node.visit.graph, scope.produced
+    if anatomy.is_tool_node(steps[0]) and produced and not _rewrites_results(value, produced):
+        return None
+    has_state = node.task.name in graph.nodes and not anatomy.is_entrypoint(graph, node.task.name)
+    codec = Update(node.before, graph if has_state else None, produced)
+    with within(None):
+        news = codec.news(value)
+    if anatomy.is_prebuilt_agent(graph) and not _speaks(node, value, news):
+        return None
+    return Action("message", _MEASURED.sub("*", shown(news)), codec) if news else None
+
+
+def _rewrites_results(value: Any, produced: list[str]) -> bool:
+    """Whether a ToolNode gives a result that is neither a tool's own nor word of its failure."""
+    return any(
+        isinstance(message, ToolMessage) and message.status != "error"
+        for part in parts(value)
+        if not isinstance(part, Command)
+        for item in fields(part).values()
+        if isinstance(item, list)
+        for message in item
+    )
+
+
+def _speaks(node: Node, value: Any, news: dict[str, Any]) -> bool:
+    """A ready-made agent keeps counters and parsed replies too, which are no steps."""
+    if any(fields(part).get("structured_response") is not None for part in parts(value)):
+        return False
+    said = news.get("messages")
+    return is_message(said) or isinstance(said, list)

@@ -1,0 +1,101 @@
+"""`interrupt`: a question to a person, whose answer is a step."""
+
+import dataclasses
+import json
+import weakref
+from typing import Any, NamedTuple
+
+from langgraph.errors import GraphInterrupt
+from langgraph.types import Command, Interrupt
+
+from dover.adapter import Action, Codec, Scope, to_json
+
+
+class _Question(NamedTuple):
+    agent: str
+    key: str
+    interrupt: Interrupt
+
+
+class _Pending:
+    def __init__(self) -> None:
+        self.questions: dict[str, _Question] = {}
+        self.answered: set[str] = set()
+        """Those whose answer is a step already."""
+
+
+_pending: "weakref.WeakKeyDictionary[object, _Pending]" = weakref.WeakKeyDictionary()
+
+
+class _Answer(Codec):
+    def __init__(self, question: Any) -> None:
+        self._question = question
+
+    def edit(self, original: Any, text: str) -> Any:
+        try:
+            data = json.loads(text)
+        except ValueError:
+            data = text
+        if isinstance(self._question, dict) and isinstance(data, str):
+            # HumanInTheLoopMiddleware wants a decision for each tool call.
+            requests = self._question.get("action_requests")
+            if isinstance(requests, list):
+                approves = text.strip().lower() in ("approve", "yes", "y", "ok")
+                decision = {"type": "approve"} if approves else {"type": "reject", "message": text}
+                return {"decisions": [decision] * len(requests)}
+        if original is None:
+            return data if isinstance(data, dict | list | bool) else text
+        return super().edit(original, text)
+
+
+def note_questions(scope: Scope, pause: GraphInterrupt) -> None:
+    """The innermost node that an interrupt passes through is the one that asked."""
+    pending = _pending.setdefault(scope.session, _Pending())
+    for interrupt in pause.args[0]:
+        pending.questions.setdefault(interrupt.id, _Question(scope.agent, scope.key, interrupt))
+
+
+def ask(scope: Scope, interrupts: list[Interrupt]) -> Command[Any]:
+    """Has dover find the answers, from the recording, the scenario or the terminal."""
+    pending = _pending.setdefault(scope.session, _Pending())
+    questions = [pending.questions.get(i.id) or _Question(scope.agent, "", i) for i in interrupts]
+    answers = {}
+    for question in sorted(questions, key=lambda question: question.key):
+        answers[question.interrupt.id] = ask_one(scope, question.agent, question.interrupt.value)
+        pending.answered.add(question.interrupt.id)
+    return Command(resume=answers)
+
+
+def ask_one(scope: Scope, agent: str, question: Any) -> Any:
+    codec, text = _Answer(question), _text(question)
+    with scope.enter(f"ask {agent}", agent=agent) as inner:
+        action = Action("human", text, codec)
+        return inner.perform(action, lambda: codec.edit(None, input(f"{text}\n> ")))
+
+
+def resumed(scope: Scope, command: Command[Any]) -> Command[Any]:
+    """Records the answers that an app resumes its graph with, and gives them back as edited."""
+    pending = _pending.get(scope.session)
+    if pending is None or not pending.questions or command.resume is None:
+        return command
+    resume, questions = command.resume, pending.questions
+    by_id = isinstance(resume, dict) and resume and resume.keys() <= questions.keys()
+    answers = dict(resume) if by_id else {next(reversed(questions)): resume}
+    typed = scope.last_kind == "human"  # The app called input(), which is a step.
+    for question in sorted(map(questions.pop, list(answers)), key=lambda question: question.key):
+        name = question.interrupt.id
+        if name not in pending.answered and not typed:
+            answers[name] = _given(scope, question, answers[name])
+        pending.answered.discard(name)
+    return dataclasses.replace(command, resume=answers if by_id else next(iter(answers.values())))
+
+
+def _given(scope: Scope, question: _Question, answer: Any) -> Any:
+    asked = question.interrupt.value
+    action = Action("human", _text(asked), _Answer(asked), harmless=True)
+    with scope.enter(f"ask {question.agent}", agent=question.agent) as inner:
+        return inner.perform(action, lambda: answer)
+
+
+def _text(question: Any) -> str:
+    return question if isinstance(question, str) else to_json(question)

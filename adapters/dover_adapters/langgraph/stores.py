@@ -1,0 +1,246 @@
+"""Stores. Reads are steps, served like a retriever's. A replay's writes stay in memory, and its
+live reads see those over the store as it was when the recording began."""
+
+import threading
+import weakref
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
+from datetime import UTC, datetime
+from typing import Any
+
+from langgraph.store.base import BaseStore, GetOp, Item, PutOp, SearchItem, SearchOp
+from langgraph.store.base.batch import AsyncBatchedBaseStore
+from langgraph.store.memory import InMemoryStore
+
+from dover.adapter import Action, Codec, Scope, Unstorable, decode, encode, hook, within
+from dover_adapters.langgraph.subclasses import hook_subclasses
+
+_NAME = "langgraph store"
+_QUEUED = ("aget", "asearch", "aput", "adelete", "alist_namespaces")
+
+Key = tuple[tuple[str, ...], str]
+
+
+class _Items(Codec):
+    """Shows and edits the values that a read found."""
+
+    def text(self, value: Any) -> str:
+        return super().text(_values(value))
+
+    def edit(self, original: Any, text: str) -> Any:
+        data = super().edit({}, text)
+        if not isinstance(original, list):
+            return None if data is None else _item(original, data)
+        if not isinstance(data, list):
+            raise ValueError("it must be a JSON list.")
+        if original and not isinstance(original[0], Item):
+            return [tuple(namespace) for namespace in data]
+        return [
+            _found(_item(*pair))
+            for pair in zip([*original, *[None] * len(data)], data, strict=False)
+        ]
+
+
+class _Memory:
+    """What one run knows of the store."""
+
+    def __init__(self, scope: Scope) -> None:
+        self.items: dict[Key, Item | None] = {}
+        """Each item that a recording touched as it first was, and a replay's writes over those."""
+        self._batches = 0
+        self._lock = threading.Lock()
+        self.began = datetime.now(UTC)
+        if not scope.replaying:
+            scope.remember(_NAME, encode(self.began))
+            return
+        self.began = decode(scope.recall(_NAME)) or self.began
+        while (batch := scope.recall(f"{_NAME} {self._batches}")) is not None:
+            self.items |= dict(decode(batch))
+            self._batches += 1
+
+    def note(self, scope: Scope, found: Iterable[tuple[Key, Item | None]]) -> None:
+        with self._lock:
+            if new := [(key, item) for key, item in found if key not in self.items]:
+                self.items.update(new)
+                try:
+                    scope.remember(f"{_NAME} {self._batches}", encode(new))
+                    self._batches += 1
+                except Unstorable as error:
+                    scope.warn(f"Replays lack an item of the store, since {error}.")
+
+    def write(self, op: PutOp) -> None:
+        key, now = (op.namespace, op.key), datetime.now(UTC)
+        self.items.pop(key, None)
+        self.items[key] = None
+        if op.value is not None:
+            self.items[key] = Item(
+                value=dict(op.value),
+                key=op.key,
+                namespace=op.namespace,
+                created_at=now,
+                updated_at=now,
+            )
+
+    def seen(self, op: Any, result: Any) -> Any:
+        """A read's result from the real store, as a replay should see it."""
+        if isinstance(op, GetOp):
+            return self.items.get((op.namespace, op.key), self._unless_newer(result))
+        own = InMemoryStore()
+        for (namespace, key), item in list(self.items.items()):
+            if item is not None:
+                own._data[namespace][key] = item
+        if not isinstance(op, SearchOp):
+            return sorted({*result, *own.batch([op])[0]})[: op.limit]  # type: ignore[misc]
+        matches: Any = own.batch([op._replace(offset=0, limit=len(self.items))])[0]
+        known = {(item.namespace, item.key): item for item in matches}
+        found = []
+        for item in result:
+            key = item.namespace, item.key
+            if key in known:
+                found.append(_found(known.pop(key), item.score))
+            elif key not in self.items and self._unless_newer(item):
+                found.append(item)
+        return [*found, *(() if op.offset else known.values())][: op.limit]
+
+    def _unless_newer(self, item: Any) -> Any:
+        """Hides what others have added to the database since the recording."""
+        made = item and item.created_at
+        return None if made and made.replace(tzinfo=made.tzinfo or UTC) > self.began else item
+
+
+_memories: "weakref.WeakKeyDictionary[object, _Memory]" = weakref.WeakKeyDictionary()
+_collectors: "weakref.WeakKeyDictionary[Scope, list[Any]]" = weakref.WeakKeyDictionary()
+_lock = threading.Lock()
+
+
+def collect(scope: Scope, writes: list[Any]) -> None:
+    """Has the writes that are made within `scope` added to `writes`."""
+    _collectors[scope] = writes
+
+
+def write_again(scope: Scope, writes: list[PutOp]) -> None:
+    """Makes the writes of a tool that was served."""
+    for op in writes:
+        _wrote(scope, op)
+
+
+def install() -> None:
+    def batch(scope: Scope, original: Any, store: Any, args: Any, kwargs: Any) -> Any:
+        def real(op: Any) -> Any:
+            with _capture(store):
+                return original([op])[0]
+
+        def read(op: Any) -> Any:
+            return _read(scope, op, real(_quietly(scope, op)))
+
+        results = []
+        for op in args[0] if args else kwargs["ops"]:
+            if not isinstance(op, PutOp):
+                results.append(scope.perform(_action(op), lambda: read(op)))  # noqa: B023
+                continue
+            if before := _unread(scope, op):
+                read(before)
+            results.append(real(op) if _reaches(scope, store) else None)
+            _wrote(scope, op)
+        return results
+
+    async def abatch(scope: Scope, original: Any, store: Any, args: Any, kwargs: Any) -> Any:
+        async def real(op: Any) -> Any:
+            with _capture(store):
+                return (await original([op]))[0]
+
+        async def read(op: Any) -> Any:
+            return _read(scope, op, await real(_quietly(scope, op)))
+
+        results = []
+        for op in args[0] if args else kwargs["ops"]:
+            if not isinstance(op, PutOp):
+                results.append(await scope.aperform(_action(op), lambda: read(op)))  # noqa: B023
+                continue
+            if before := _unread(scope, op):
+                await read(before)
+            results.append(await real(op) if _reaches(scope, store) else None)
+            _wrote(scope, op)
+        return results
+
+    hook_subclasses(BaseStore, {"batch": batch, "abatch": abatch})
+
+    # These hand their work to a task that belongs to no run.
+    def unqueued(method: str) -> Any:
+        return lambda _, __, store, args, kwargs: getattr(BaseStore, method)(store, *args, **kwargs)
+
+    for method in _QUEUED:
+        hook(AsyncBatchedBaseStore, method)(unqueued(method))
+
+
+def _memory(scope: Scope) -> _Memory:
+    with _lock:
+        if scope.session not in _memories:
+            _memories[scope.session] = _Memory(scope)
+        return _memories[scope.session]
+
+
+def _action(op: Any) -> Action:
+    name = {GetOp: "store.get", SearchOp: "store.search"}.get(type(op), "store.list_namespaces")
+    asked = {key: value for key, value in op._asdict().items() if value and key != "refresh_ttl"}
+    return Action.tool(name, asked, codec=_Items(), harmless=True)
+
+
+def _capture(store: Any) -> AbstractContextManager[None]:
+    """A store in memory embeds its items in replays too, so those calls must be steps."""
+    return nullcontext() if isinstance(store, InMemoryStore) else within(None)
+
+
+def _quietly(scope: Scope, op: Any) -> Any:
+    """To refresh an item's time to live is to write."""
+    return op._replace(refresh_ttl=False) if scope.replaying and "refresh_ttl" in op._fields else op
+
+
+def _read(scope: Scope, op: Any, result: Any) -> Any:
+    memory = _memory(scope)
+    if scope.replaying:
+        with within(None):
+            return memory.seen(op, result)
+    if isinstance(op, GetOp):
+        memory.note(scope, [((op.namespace, op.key), result)])
+    elif isinstance(op, SearchOp):
+        memory.note(scope, [((item.namespace, item.key), item) for item in result])
+    return result
+
+
+def _unread(scope: Scope, op: PutOp) -> GetOp | None:
+    """The read that shows what a recording is about to overwrite, if that is not known."""
+    known = scope.replaying or (op.namespace, op.key) in _memory(scope).items
+    return None if known else GetOp(op.namespace, op.key, refresh_ttl=False)
+
+
+def _reaches(scope: Scope, store: Any) -> bool:
+    return not scope.replaying or isinstance(store, InMemoryStore)
+
+
+def _wrote(scope: Scope, op: PutOp) -> None:
+    if scope.replaying:
+        _memory(scope).write(op)
+    above: Scope | None = scope
+    while above:
+        if (writes := _collectors.get(above)) is not None:
+            writes.append(op)
+        above = above.parent
+
+
+def _values(found: Any) -> Any:
+    if isinstance(found, list):
+        return [_values(item) for item in found]
+    return found.value if isinstance(found, Item) else found
+
+
+def _item(like: Item | None, value: Any) -> Item:
+    if not isinstance(value, dict):
+        raise ValueError("an item of the store must be a JSON object.")
+    now = datetime.now(UTC)
+    like = like or Item(value={}, key="edited", namespace=(), created_at=now, updated_at=now)
+    return Item(**Item.dict(like) | {"value": value})
+
+
+def _found(item: Item, score: float | None = None) -> SearchItem:
+    return SearchItem(**Item.dict(item), score=score)
