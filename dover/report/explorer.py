@@ -16,7 +16,7 @@ from dover.trace.store import Store
 TOP_SUSPECTS = 5
 _MOST_LANES = 12
 # In pixels: a step among few and among many, a branch's label, and the timeline on a wide screen.
-_ROOMY_STEP, _TIGHT_STEP, _LABEL, _SCREEN = 18, 5, 440, 800
+_ROOMY_STEP, _TIGHT_STEP, _LABEL, _SCREEN = 18, 7, 440, 800
 
 
 class Lane(NamedTuple):

@@ -58,6 +58,7 @@ class Site:
         self.app = Starlette(
             routes=[
                 self._page("/", lambda request: pages.home(store, jobs, _skip(request))),
+                self._page("/suite", lambda _: pages.suite(store)),
                 self._page("/runs/{id}", lambda r: pages.run(store, r.path_params["id"])),
                 self._page("/investigations/{id}", lambda r: investigation(self._found(r), store)),
                 self._page(
@@ -105,8 +106,8 @@ class Site:
                 raise BadInput("Only a validated edit can be pinned.", "Replay it more times.")
             edits = [result]
         folder = relpath(pinning.pin(run, self._store, edits).folder)
-        check = join(["dover", "regress", folder])
-        return {"said": printable(f"Pinned in {folder}. Commit it, and run: {check}")}
+        check = join(["dover", "regress", folder, "--offline"])
+        return {"said": printable(f"Pinned in {folder}. Commit it, and check with: {check}")}
 
     def _problem(self, request: Request, error: Exception) -> Response:
         problem = error if isinstance(error, DoverError) else DoverError(str(error))

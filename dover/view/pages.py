@@ -7,6 +7,8 @@ from typing import TypeVar
 
 from dover.errors import BadInput
 from dover.findings import Archive, Investigation
+from dover.regression import formats
+from dover.regression.results import Results
 from dover.report import pages
 from dover.report.explorer import Explorer
 from dover.report.pack import Pack
@@ -30,15 +32,24 @@ def home(store: Store, jobs: Jobs, skip: int) -> Page:
     # One more than a page, to learn whether there are older ones.
     runs = list(islice(recordings, skip, skip + PAGE + 1))
     found = every[skip : skip + PAGE + 1]
-    context = {
+    context: dict[str, object] = {
         "home": store.home,
         "busy": store.busy,
+        "suite": None,
         "jobs": jobs.all[::-1],
         "investigations": found[:PAGE],
         "runs": runs[:PAGE],
         "older": skip + PAGE if max(len(runs), len(found)) > PAGE else None,
     }
+    with suppress(BadInput):
+        context |= suite(store).context
     return Page("home.html", context)
+
+
+def suite(store: Store) -> Page:
+    path = store.home / "regress" / "last.json"
+    results = formats.read(path, Results, "result file", "Run `dover regress` again.")
+    return Page("suite.html", {"suite": results.page()})
 
 
 def run(store: Store, run_id: str) -> Page:

@@ -1,3 +1,4 @@
+import shlex
 import signal
 import sys
 import threading
@@ -8,7 +9,9 @@ from subprocess import PIPE, Popen
 import httpx
 import pytest
 
+from dover.files import write_atomic
 from dover.findings import Archive
+from dover.regression.results import CaseResult, Results
 from dover.trace import journal
 from dover.trace.store import Store
 from dover.view import pages
@@ -143,13 +146,22 @@ def test_cancelling_stops_a_replay_and_keeps_the_pairs_that_ended(connect, faile
     assert "Only a validated edit" in client.post("/pin", json={"run": failed.id, "job": 1}).text
 
 
-def test_a_run_is_pinned_as_the_command_pins_it(connect, failed, cli):
-    said = connect().post("/pin", json={"run": failed.id}).json()["said"]
-    [folder] = Path("pins").iterdir()
-    assert said.endswith(f"dover regress {folder}")
-    by_page = {path.name for path in folder.iterdir()}
-    assert cli("pin", failed.id, "--out", "other").code == 0
-    assert by_page == {path.name for path in Path("other", folder.name).iterdir()}
+def test_a_run_pinned_from_the_page_makes_a_suite_that_the_page_shows(connect, failed, cli):
+    client = connect()
+    said = client.post("/pin", json={"run": failed.id}).json()["said"]
+    assert cli(shlex.split(said.partition("check with: dover")[2])).code == 0
+    assert "No regression in 1 case." in client.get("/").text
+    assert "replayed against today" in client.get("/suite").text
+
+
+def test_a_served_suite_links_to_its_investigation(connect):
+    store = Store()
+    Archive(store.home).save(found := samples.investigation(samples.unexplained(store)))
+    report = f".dover/investigations/{found.id}/report.html"
+    cases = [CaseResult(name="a", status="regressed", report=report)]
+    results = Results(mode="live", created=samples.NOON, suite="", cases=cases)
+    write_atomic(store.home / "regress" / "last.json", results.model_dump_json())
+    assert f'href="/investigations/{found.id}?token=' in connect().get("/suite").text
 
 
 def test_an_app_that_cannot_start_is_explained_on_the_page(connect, failed):

@@ -15,9 +15,9 @@ function sideBySide(id) {
   const heads = [el("h3", "Original ", badge(original.status)), el("h3", "Fork ", badge(fork.status))];
   const rows = [];
   for (let at = 0; at < fork.pairs.length; ) {
-    const first = at;
+    const from = at;
     while (fork.pairs[at]?.change === "same") at += 1;
-    const same = fork.pairs.slice(first, at);
+    const same = fork.pairs.slice(from, at);
     if (same.length) {
       rows.push(() => sameSteps(original, fork, same));
     } else {
@@ -25,8 +25,9 @@ function sideBySide(id) {
       rows.push(() => pairRow(original, fork, pair));
     }
   }
+  const first = paged(rows, rows.length > 2 * FIRST_PAGE ? FIRST_PAGE : PAGE);
   const endings = [ending(original, fork, "del", "original"), ending(fork, original, "ins", "fork")];
-  return el("div", el("div.pair.heads", heads), paged(rows, FIRST_PAGE), el("div.pair", endings));
+  return el("div", el("div.pair.heads", heads), first, el("div.pair", endings));
 }
 
 function ending(run, other, tag, name) {
