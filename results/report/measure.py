@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import platform
+import random
 import shutil
 import statistics
 import tempfile
@@ -15,7 +16,6 @@ from playwright.sync_api import sync_playwright
 
 from dover.findings import CaseFindings, Experiment, Investigation, RootCause, Tally
 from dover.report import write_investigation
-from dover.trace import journal
 from dover.trace.delta import Compressor
 from dover.trace.model import Effect, Fork, Run, Step
 from dover.trace.store import Store
@@ -32,24 +32,27 @@ def conversation(name: str, length: int, variant: str = "") -> Run:
         text = f"Turn {index}{twist}: the total so far is {index * 7919}. " * 4
         request = compressor.add(agent, index, f'{{"messages": [{", ".join(messages)}]}}')
         effect = Effect(key=str(index), wire="chat", request=request)
-        seconds = int.from_bytes(os.urandom(2)) / 1e4
-        steps.append(
-            Step(index=index, agent=agent, kind="model", text=text, effect=effect, seconds=seconds)
-        )
+        steps.append(Step(index=index, agent=agent, kind="model", text=text, effect=effect))
         messages.append(json.dumps({"role": "user", "content": text}))
     return Run(id=name, task="Add it up.", steps=steps, status="failed", output=steps[-1].text)
 
 
+def timed(run: Run, clock: random.Random) -> Run:
+    """No two replays take the same time, even where they say the same."""
+    for step in run.steps:
+        step.seconds = clock.uniform(0, 6)
+    return run
+
+
 def report(folder: Path, length: int, forks: int, *, distinct: bool) -> dict[str, float]:
     store, run = Store(folder), conversation("original", length)
-    store.add(run)
+    clock = random.Random(0)
+    store.add(timed(run, clock))
     ids = [f"fork{number}" for number in range(forks)]
     alike = conversation("fork", length, " again")
     for name in ids:
         fork = conversation(name, length, f" of {name}") if distinct else alike
-        for step in fork.steps:
-            step.seconds = int.from_bytes(os.urandom(2)) / 1e4
-        journal.write(store.path(name), fork.model_copy(update={"id": name, "status": "passed"}))
+        store.add(timed(fork, clock).model_copy(update={"id": name, "status": "passed"}))
     step = run.steps[length // 2]
     place = {"run": run.id, "step": step.index, "agent": step.agent}
     experiment = Experiment(
@@ -67,10 +70,8 @@ def report(folder: Path, length: int, forks: int, *, distinct: bool) -> dict[str
         name="sum", run=run.id, outcome="explained", root_cause=cause, experiments=[experiment]
     )
     found = Investigation(id="measured", created=datetime.now(UTC), cases=[case])
-    began = time.perf_counter()
     page = write_investigation(found, store, folder / "report.html")
     return {
-        "write_seconds": round(time.perf_counter() - began, 2),
         "report_bytes": page.stat().st_size,
         "journal_bytes": sum(store.path(name).stat().st_size for name in [run.id, *ids]),
     }
@@ -89,33 +90,42 @@ def opening(page_file: Path, length: int, repeats: int) -> dict[str, object]:
             times.append(round(time.perf_counter() - began, 3))
             assert page.locator(".step").count() == length
             page.close()
-        return {"seconds": times, "median": statistics.median(times), "chromium": browser.version}
+        median = round(statistics.median(times), 3)
+        return {"seconds": times, "median": median, "chromium": browser.version}
+
+
+def sizes(folder: Path, length: int) -> list[dict[str, float]]:
+    return [
+        {"steps": length, "forks": forks, "distinct": distinct}
+        | report(folder, length, forks, distinct=distinct)
+        for distinct in (False, True)
+        for forks in (1, 10, 80)
+    ]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=2000)
+    parser.add_argument("part", choices=["size", "opening"])
+    parser.add_argument("--steps", type=int, help="default: 200 for size, 2,000 for opening")
     parser.add_argument("--repeats", type=int, default=5)
-    parser.add_argument("--out", type=Path, default=Path(__file__).with_name("result.json"))
+    parser.add_argument("--out", type=Path, help="default: PART.json beside this script")
     args = parser.parse_args()
-    short = args.steps // 10
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        long = report(folder, args.steps, 20, distinct=False)
-        opened = opening(folder / "report.html", args.steps, args.repeats)
-        sizes = [
-            {"steps": short, "forks": forks, "distinct": distinct}
-            | report(folder, short, forks, distinct=distinct)
-            for distinct in (False, True)
-            for forks in (1, 10, 80)
-        ]
-    result = {
-        "machine": f"{platform.machine()}, {os.cpu_count()} cores",
-        "long_run": {"steps": args.steps, "forks": 20, **long, "open": opened},
-        "sizes": sizes,
-    }
-    args.out.write_text(json.dumps(result, indent=1) + "\n")
-    print(args.out.read_text())
+        if args.part == "size":
+            result = sizes(folder, args.steps or 200)
+        else:
+            length = args.steps or 2000
+            result = {
+                "machine": f"{platform.machine()}, {os.cpu_count()} cores",
+                "steps": length,
+                "forks": 20,
+                **report(folder, length, 20, distinct=False),
+                **opening(folder / "report.html", length, args.repeats),
+            }
+    out = args.out or Path(__file__).with_name(f"{args.part}.json")
+    out.write_text(json.dumps(result, indent=1) + "\n")
+    print(out.read_text())
 
 
 if __name__ == "__main__":
