@@ -51,13 +51,17 @@ class Redactor:
         self.used: set[str] = set()
         """The variables whose values have been masked."""
         self._env = env
-        self._scanned: set[tuple[str, str]] = set()
+        self._scanned: dict[Any, Any] = {}
         self.scan()
 
     def scan(self) -> None:
         """Takes in the environment's secrets, which an app may add to as it runs."""
-        for name, value in set(self._env.items()) - self._scanned:
-            self._scanned.add((name, value))
+        # This runs before every call, and decoding all of `os.environ` would be its largest cost.
+        raw = getattr(self._env, "_data", self._env)
+        if raw == self._scanned:
+            return
+        self._scanned = dict(raw)
+        for name, value in list(self._env.items()):
             if is_secret_name(name):
                 self.add(value.strip(), f"[secret:{name}]")
             for password in _URL_PASSWORD.findall(value):

@@ -1,10 +1,8 @@
 """Running a command, and capturing the first Python process in it that makes a call.
 
-The command's interpreter finds `boot/sitecustomize.py`, which calls `join`. When that process
-first meets a hook, it fetches the channel to dover from a private socket.
+The command's interpreter finds `boot/sitecustomize.py`, which calls `join`.
 """
 
-import atexit
 import os
 import shutil
 import socket
@@ -17,21 +15,15 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO
 
-from dover.engine import adapters
-from dover.engine.capture.scope import Everywhere, Scope
-from dover.engine.capture.watch import watch
 from dover.engine.job import Ending, Job
 from dover.engine.process.app import Host
 from dover.engine.process.channel import Channel
-from dover.engine.process.start import capture_input, start
-from dover.engine.replay.supervised import Halt
-from dover.engine.tasks import TaskCodec
+from dover.engine.process.join import SOCKET
 from dover.errors import BadInput
 from dover.text import as_text
 from dover.trace import journal
 from dover.trace.model import Note
 
-_SOCKET = "DOVER_SOCKET"
 _KEPT_ERRORS = 8000
 
 
@@ -45,51 +37,6 @@ def run_command(job: Job, channel: Channel) -> Ending:
         except BadInput as error:
             return Ending(bad_input=(error.cause, error.fix))
     return ending
-
-
-def join() -> None:
-    """Called as a command's interpreter starts."""
-    lock = threading.RLock()
-
-    def claim() -> Scope | None:
-        with lock:
-            if Everywhere.root is claim:
-                if channel := _fetch_channel():
-                    _capture(channel)
-                else:
-                    Everywhere.root = lambda: None
-            return Everywhere.root()
-
-    Everywhere.root = claim
-    adapters.install()
-    capture_input()
-
-
-def _fetch_channel() -> Channel | None:
-    with socket.socket(socket.AF_UNIX) as door, suppress(OSError, KeyError):
-        door.connect(os.environ[_SOCKET])
-        if files := socket.recv_fds(door, 1, 1)[1]:
-            return Channel(socket.socket(fileno=files[0]))
-    return None
-
-
-def _capture(channel: Channel) -> None:
-    channel.connection.set_inheritable(False)
-    job = Job.model_validate(channel.ask("job"))
-    session = start(job, channel)
-
-    @atexit.register
-    def report() -> None:
-        if session.open:
-            channel.send("captured", journal.fields(session.ending()))
-
-    report_error = sys.excepthook
-    sys.excepthook = lambda *error: None if error[0] is Halt else report_error(*error)
-    for problem in adapters.broken.values():
-        session.halt("blocked", problem.cause, bad_input=(problem.cause, problem.fix))
-    if job.tasks:
-        session.root.task(job.tasks[0], TaskCodec())
-    watch(session)
 
 
 def _run(job: Job, channel: Channel, stack: ExitStack) -> Ending:
@@ -107,7 +54,7 @@ def _run(job: Job, channel: Channel, stack: ExitStack) -> Ending:
         command[0] = sys.executable
     boot = [str(Path(__file__).parent / "boot"), os.environ.get("PYTHONPATH")]
     env = os.environ | {
-        _SOCKET: f"{folder}/socket",
+        SOCKET: f"{folder}/socket",
         "DOVER_PATH": os.pathsep.join(sys.path[1:]),
         "PYTHONPATH": os.pathsep.join(filter(None, boot)),
         **({} if task is None else {"DOVER_TASK": task}),

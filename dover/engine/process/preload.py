@@ -1,5 +1,6 @@
 """Work that the supervisor does once, so that no worker has to."""
 
+import gc
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
@@ -14,6 +15,7 @@ _tried: set[str] = set()
 
 
 def load(modules: Iterable[str]) -> None:
+    gc.disable()  # Imports make little garbage, and looking for it takes much of their time.
     adapters.install()
     for shape in (Job, Ending, Step, Effect, Note, Prompt, Reply):
         shape.model_rebuild()
@@ -22,3 +24,5 @@ def load(modules: Iterable[str]) -> None:
             _tried.add(name)
             with suppress(Exception):  # The worker meets the same error, and reports it.
                 import_module(name)
+    gc.freeze()  # Collections would otherwise copy every page into each worker.
+    gc.enable()

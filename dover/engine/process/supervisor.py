@@ -5,7 +5,6 @@ of the cost. It never imports the user's code. It lives in a session of its own,
 its parent dies, however that happens, it is still there to clean up.
 """
 
-import gc
 import json
 import os
 import selectors
@@ -66,7 +65,6 @@ class Supervisor:
             request = json.loads(lines.readline())
             if not request["spawn"]:
                 preload.load(request["imports"])
-                gc.freeze()  # Collections would otherwise copy every page into each worker.
             # A thread may hold a lock, which would stay locked in a fork.
             spawn = request["spawn"] or threading.active_count() > 1
             if (pid := os.fork()) == 0:

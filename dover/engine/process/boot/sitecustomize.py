@@ -18,7 +18,7 @@ def _boot() -> None:
         # The command has an environment of its own, whose packages keep their precedence.
         sys.path += os.environ.get("DOVER_PATH", "").split(os.pathsep)
     try:
-        from dover.engine.process.command import join
+        from dover.engine.process.join import join
     except Exception as error:
         print(
             f"dover cannot capture {sys.executable} ({error!r}). Install dover beside the app.",
