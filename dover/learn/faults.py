@@ -21,12 +21,15 @@ _NUMBER = re.compile(
 )
 _ID = re.compile(r"(?<![\w\\:])(?:[A-Za-z]+[-_]?|#)\d{2,15}\b")
 _PROPER = re.compile(r"""(?:(?<=[a-z,] )|(?<=[a-z]: )|(?<=": "))[A-Z][a-z]{2,}\b""")
-_CLAUSE = re.compile(r"(?<=[.!?])(?<!\d\.)(?=\s)|(?<=\d\d\.)(?=\s)|(?=\n|[,;] | and | but )")
+# A sentence ends, though not at the "1." of a list, or a line or a dependent clause begins.
+_CLAUSE = re.compile(r"(?:(?<=\D[.!?])|(?<=\d\d\.))(?=\s)|(?=\n|[,;] )|(?<![,;])(?= and | but )")
+_DEPENDENT = (",", ";", " and ", " but ")
 _LIMITS = re.compile(
     r"\b(only|must|not|no|never|before|after|under|over|within|least|most|except|unless|without"
     r"|exactly|each|including|excluding|plus|minus|less)\b",
     re.IGNORECASE,
 )
+_YEARS = range(1900, 2100)
 _KEYWORD = re.compile(r"\b[A-Z][A-Z_]{2,}(?=\W*$)")
 _ERRORS = (
     "the request timed out",
@@ -84,7 +87,12 @@ class Faults:
                 yield Variant(_reply(rest, step.tool_calls), f"It leaves out {one_line(key)}.")
             return
         clauses = [clause for clause in _CLAUSE.split(prose) if clause.strip()]
-        limits = [c for c in clauses[1:] if _LIMITS.search(c) or numbers(c) or _PROPER.search(c)]
+        limits = [
+            clause
+            for clause, following in zip(clauses[1:], [*clauses[2:], ""], strict=False)
+            if (clause.startswith(_DEPENDENT) or not following.startswith(_DEPENDENT))
+            and (_LIMITS.search(clause) or numbers(clause) or _PROPER.search(clause))
+        ]
         for dropped in self._telling(limits, step):
             text = "".join(_remains(c) if c == dropped else c for c in clauses)
             reason = f"It leaves out {one_line(dropped.strip(' ,;.'))!r}."
@@ -118,9 +126,10 @@ class Faults:
         later = (s for s in self._run.steps[step.index + 1 :] if s.agent != step.agent)
         if step.kind == "tool" or (following := next(later, None)) is None:
             return
-        right = _short(following.agent)
+        right, own = _short(following.agent), _short(step.agent)
         named = re.compile(rf"(?<![^\W_]){re.escape(right)}(?![^\W_])", re.IGNORECASE)
-        others = [name for name in self._agents if name not in (right, _short(step.agent))]
+        known = self._offered(step, named) or self._agents
+        others = [name for name in known if name.lower() not in (right.lower(), own.lower())]
         for wrong in self._sample(others, 2) if named.search(step.text) else []:
             text = named.sub(wrong.replace("\\", r"\\"), step.text)
             yield Variant(text, f"It hands over to {wrong} instead of {right}.")
@@ -156,6 +165,17 @@ class Faults:
                 names.setdefault(found[0], "".join(before[-1:]))
         return names
 
+    def _offered(self, step: Step, named: re.Pattern[str]) -> list[str]:
+        """Where a tool hands over, the agents that its siblings lead to. Some may never speak."""
+        prompt = self._run.prompt(step.index)
+        tools = [tool.name for tool in prompt.tools] if prompt else []
+        leads = [
+            c.name[: found.start()] for c in step.tool_calls if (found := named.search(c.name))
+        ]
+        return [
+            t.removeprefix(lead) for lead in leads for t in tools if lead and t.startswith(lead)
+        ]
+
     def _telling(self, values: Iterable[str], step: Step) -> list[str]:
         """A few of the values: first those that later steps take up, which are likely to matter."""
         later = " ".join(s.text for s in self._run.steps[step.index + 1 :])
@@ -171,6 +191,8 @@ class Faults:
         unit = Decimal(10) ** self._chance.randint(0, max(right.adjusted() - 1, 0))
         off = unit * self._chance.randint(1, 9 if right >= 20 else 2)
         slips = [right + off, right - off, right * self._chance.choice([2, 10])]
+        if written.isdigit() and int(written) in _YEARS:
+            slips = [right + years for years in (-2, -1, 1)]
         form = ",f" if "," in written else "f"
         width = len(written) if written.startswith("0") else 0
         texts = (format(slip, form).zfill(width) for slip in slips if 0 < slip != right)
@@ -239,7 +261,7 @@ def _reply(text: str, calls: list[ToolCall]) -> str:
 
 def _remains(clause: str) -> str:
     """What a dropped clause leaves behind: the full stop of the sentence that it ended."""
-    return "." if clause.endswith(".") and clause.startswith((",", ";", " and ", " but ")) else ""
+    return "." if clause.endswith(".") and clause.startswith(_DEPENDENT) else ""
 
 
 def _short(agent: str) -> str:

@@ -6,7 +6,8 @@ import pytest
 
 from dover.learn.faults import KINDS, Faults, can_go_wrong
 from dover.trace.model import Effect, Run, Step
-from dover.trace.prompt import ToolCall
+from dover.trace.prompt import ToolCall, ToolSpec
+from tests.support.debugging import said
 
 
 def step(agent, text="", kind="model", calls=(), **effect):
@@ -70,6 +71,15 @@ def test_a_constraint_is_dropped_and_the_rest_stands():
     ]
 
 
+def test_a_dropped_clause_leaves_no_stray_punctuation():
+    assert texts("constraint", "It is lost, and must go to Oslo.") == ["It is lost."]
+    assert texts("constraint", "Fine. Look at Hanoi; be quick.") == []
+
+
+def test_a_year_stays_a_likely_year():
+    assert set(texts("number", "In 2016.")) < {"In 2014.", "In 2015.", "In 2017."}
+
+
 def test_one_argument_changes_and_keeps_its_type():
     right = {"order": "A-17", "lines": [{"cents": 1850}], "notify": True}
     calls = [ToolCall(name="refund", arguments=right), ToolCall(name="log", arguments={})]
@@ -101,6 +111,14 @@ def test_a_handoff_goes_to_another_agent():
     assert texts("handoff", "Over to Billing.", *later) == ["Over to shipping."]
     assert texts("handoff", transfer, *later) == ["transfer_to_shipping({})"]
     assert texts("handoff", "Over to you.", *later) == []
+
+
+def test_a_handoff_may_go_to_an_agent_that_never_spoke():
+    offered = [ToolSpec(name=name) for name in ("transfer_to_billing", "transfer_to_legal", "look")]
+    transfer = said(0, "lead", "transfer_to_billing({})", tools=offered)
+    transfer.tool_calls = [ToolCall(name="transfer_to_billing", arguments={})]
+
+    assert texts("handoff", transfer, step("billing", "Paid.")) == ["transfer_to_legal({})"]
 
 
 def test_an_early_stop_uses_the_teams_own_way_of_ending():
