@@ -7,7 +7,17 @@ from autogen_agentchat.messages import HandoffMessage
 from autogen_agentchat.teams import Swarm
 
 from dover.adapter import Adapter, Invocation
-from dover_adapters.autogen import agents, code, history, memory, messages, models, teams, tools
+from dover_adapters.autogen import (
+    agents,
+    code,
+    history,
+    memory,
+    messages,
+    models,
+    teams,
+    tools,
+    visits,
+)
 from dover_adapters.autogen.hooking import check_private_api
 
 __all__ = ["adapter"]
@@ -18,7 +28,7 @@ class AutoGen(Adapter):
 
     def install(self) -> None:
         check_private_api()
-        for part in (messages, history, teams, agents, models, tools, code, memory):
+        for part in (messages, history, visits, teams, agents, models, tools, code, memory):
             part.install()
 
     def accepts(self, app: Any) -> bool:

@@ -11,7 +11,7 @@ from autogen_agentchat.agents import AssistantAgent, BaseChatAgent, UserProxyAge
 from autogen_agentchat.base import ChatAgent, Response
 
 from dover.adapter import Action, Codec, Scope, astep_through, hook, within
-from dover_adapters.autogen import history, tools
+from dover_adapters.autogen import history, offer, visits
 from dover_adapters.autogen.hooking import first_argument, hook_overrides
 from dover_adapters.autogen.messages import TaskCodec, deliver
 
@@ -75,9 +75,10 @@ def _on_messages_stream(scope: Scope, original: Any, agent: Any, args: Any, kwar
 def _begin(scope: Scope, agent: Any, messages: Any) -> Scope | None:
     """The scope of a new turn, or None where an agent calls itself or wraps its namesake."""
     if isinstance(agent, AssistantAgent):
-        scope.harmless(*tools.control_flow(agent))
+        scope.harmless(*offer.control_flow(agent))
     if scope in _turns and _turns[scope].name == agent.name:
         return None
+    visits.note(scope, agent)
     turn = scope.child(agent.name, agent=scope.nested(agent.name), sealed=scope.clock)
     _turns[turn] = _Turn(agent.name, messages[-1:] if isinstance(messages, Sequence) else [])
     return turn

@@ -1,6 +1,7 @@
 """What a wrapped app's agents remember from earlier calls, which a replay must start from."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -10,7 +11,7 @@ from autogen_agentchat.teams import BaseGroupChat
 from autogen_core.model_context import ChatCompletionContext
 
 from dover.adapter import Scope, decode, encode, hook, within
-from dover_adapters.autogen import tools
+from dover_adapters.autogen.offer import agent_tools
 
 _accounted: WeakKeyDictionary[Scope, set[int]] = WeakKeyDictionary()
 """For each run, the ids of the agents and teams whose state a replay arrives at by itself."""
@@ -29,18 +30,34 @@ async def align(scope: Scope, runner: Any) -> None:
     name = f"autogen state {scope.key}"
     if scope.controlled and scope.recall(name) is None:
         return
-    parts = list(_unaccounted(runner, accounted))
+    with warning_on_failure(scope, runner):
+        parts = parts_of(runner, accounted)
+        if scope.controlled:
+            await load(parts, scope.recall(name))
+        else:
+            scope.remember(name, await save(parts))
+
+
+async def save(parts: list[Any]) -> Any:
+    with within(None):
+        return encode([dict(await part.save_state()) for part in parts])
+
+
+async def load(parts: list[Any], states: Any) -> None:
+    with within(None):
+        for part, state in zip(parts, decode(states), strict=True):
+            await part.load_state(state)
+
+
+@contextmanager
+def warning_on_failure(scope: Scope, runner: Any) -> Iterator[None]:
+    """An agent's `save_state` and `load_state` are the app's own code, and may well be untried."""
     try:
-        with within(None):
-            if scope.controlled:
-                for part, state in zip(parts, decode(scope.recall(name)), strict=True):
-                    await part.load_state(state)
-            else:
-                scope.remember(name, encode([dict(await part.save_state()) for part in parts]))
+        yield
     except Exception as error:
         scope.warn(
-            f"What {runner.name} remembered when this run began cannot be restored ({error!r}), "
-            "so replays start it as the scenario builds it."
+            f"What {runner.name} remembers of earlier calls cannot be restored ({error!r}), "
+            "so replays leave it as the scenario builds it."
         )
 
 
@@ -56,17 +73,18 @@ def _accounted_in(scope: Scope) -> set[int]:
     return _accounted.setdefault(scope, set())
 
 
-def _unaccounted(part: Any, accounted: set[int]) -> Iterator[Any]:
-    """The objects whose `save_state`s together hold all that `part` remembers."""
-    members = list(_members(part))
-    # Loading this state would undo what the run has done to such a member since.
+def parts_of(runner: Any, accounted: set[int]) -> list[Any]:
+    """The objects whose `save_state`s together hold all that `runner` remembers.
+
+    They are added to `accounted`. Any that covers something already in it is left out, since
+    loading it would undo what has happened to that.
+    """
+    members = list(_members(runner))
     if any(id(member) in accounted for member in members):
-        return
+        return []
     accounted.update(map(id, members))
-    yield part
-    for member in members:
-        for other in _left_out(member):
-            yield from _unaccounted(other, accounted)
+    others = [other for member in members for other in _left_out(member)]
+    return [runner, *(part for other in others for part in parts_of(other, accounted))]
 
 
 def _members(part: Any) -> Iterator[Any]:
@@ -82,7 +100,7 @@ def _members(part: Any) -> Iterator[Any]:
 def _left_out(part: Any) -> list[Any]:
     """What an agent holds, and its `save_state` leaves out."""
     if isinstance(part, AssistantAgent):
-        return [tool._task_runner for tool in tools.agent_tools(part).values()]
+        return [tool._task_runner for tool in agent_tools(part).values()]
     if isinstance(part, SocietyOfMindAgent):
         return [part._model_context]
     if isinstance(part, BaseChatAgent) and type(part).save_state is BaseChatAgent.save_state:

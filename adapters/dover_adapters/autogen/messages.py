@@ -16,7 +16,7 @@ from autogen_agentchat.messages import (
 from autogen_core import Image
 from pydantic import BaseModel, TypeAdapter
 
-from dover.adapter import BadInput, Codec, Scope, register, to_json
+from dover.adapter import BadInput, Codec, Scope, current, register, to_json
 
 _INCIDENTAL = ("id", "created_at", "models_usage")
 
@@ -60,7 +60,8 @@ async def deliver(scope: Scope, message: BaseChatMessage) -> BaseChatMessage:
 
 def _is_repeated(message: BaseChatMessage, produced: list[str]) -> bool:
     if isinstance(message, ToolCallSummaryMessage):
-        if message.results and message.content == "\n".join(r.content for r in message.results):
+        results = [result.content for result in message.results]
+        if results and message.content == "\n".join(results) and set(results) <= set(produced):
             return True
     elif isinstance(message, StructuredMessage):
         for text in reversed(produced):
@@ -122,7 +123,8 @@ def answer(result: TaskResult | Response, key: str | None) -> str:
         if key in fields:
             return Codec().text(fields[key])
         names |= {message.source, *fields}
-    if key is None:
+    # An edit may route the run past the agent, which is a failure and no mistake in the scenario.
+    if key is None or ((scope := current()) and scope.replaying):
         return ""
     raise BadInput(
         f"The scenario's `output` is {key!r}, and no message has that source or field.",

@@ -10,7 +10,6 @@ from dover.adapter import Action, Call, Scope, astep_through, current, hook, ren
 from dover_adapters.autogen.hooking import each_subclass, first_argument, hook_overrides, is_a
 from dover_adapters.autogen.prompts import ResultCodec, instructed, read_prompt
 
-_CACHE = "ChatCompletionCache"
 _OVER_HTTP = (
     "autogen_ext.models.openai._openai_client",
     "autogen_ext.models.anthropic._anthropic_client",
@@ -30,7 +29,7 @@ def _bypass_if_cache(kind: type) -> None:
         method = getattr(cache.client, original.__name__) if scope.controlled else original
         return method(*args, **kwargs)
 
-    if kind.__name__ == _CACHE and kind.__module__.startswith("autogen_ext."):
+    if kind.__name__ == "ChatCompletionCache" and kind.__module__.startswith("autogen_ext."):
         hook(kind, "create")(bypass)
         hook(kind, "create_stream")(bypass)
 
@@ -64,9 +63,8 @@ def _create_stream(scope: Scope, original: Any, client: Any, args: Any, kwargs: 
 def _is_captured_elsewhere(scope: Scope, method: Any, client: Any) -> bool:
     if scope.inside == "model":
         return True
-    if method.__module__ not in _OVER_HTTP or is_a(
-        type(client), "AnthropicBedrockChatCompletionClient"
-    ):
+    on_bedrock = is_a(type(client), "AnthropicBedrockChatCompletionClient")  # Its URLs differ.
+    if method.__module__ not in _OVER_HTTP or on_bedrock:
         return False
     http = getattr(getattr(client, "_client", None), "_client", None)
     return is_a(type(getattr(http, "_transport", None)), "AsyncHTTPTransport")
@@ -76,7 +74,7 @@ class _Request:
     def __init__(
         self, scope: Scope, method: Callable[..., Any], client: Any, args: Any, kwargs: Any
     ) -> None:
-        self._scope, self._method, self._client = scope, method, _beneath_caches(client)
+        self._scope, self._method, self._client = scope, method, _innermost(client)
         self._messages, self._args = first_argument(args, kwargs, "messages"), args[1:]
         self._options = {name: value for name, value in kwargs.items() if name != "messages"}
         self._sent = False
@@ -121,8 +119,10 @@ async def _flow(chunks: AsyncGenerator[Any, None], call: Call) -> AsyncGenerator
             call.finish(ResultCodec().edit(None, "".join(text)))
 
 
-def _beneath_caches(client: Any) -> Any:
-    return _beneath_caches(client.client) if is_a(type(client), _CACHE) else client
+def _innermost(client: Any) -> Any:
+    """The client that answers, beneath a cache or another wrapper."""
+    inner = [value for value in vars(client).values() if isinstance(value, ChatCompletionClient)]
+    return _innermost(inner[0]) if len(inner) == 1 else client
 
 
 def _model_name(client: Any) -> str:

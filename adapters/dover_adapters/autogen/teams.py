@@ -20,7 +20,7 @@ from autogen_agentchat.teams._group_chat._magentic_one._magentic_one_orchestrato
 )
 
 from dover.adapter import Scope, astep_through, hook, within
-from dover_adapters.autogen import history
+from dover_adapters.autogen import history, visits
 from dover_adapters.autogen.agents import with_task
 from dover_adapters.autogen.hooking import first_argument
 from dover_adapters.autogen.messages import deliver
@@ -81,6 +81,7 @@ def install() -> None:
 
 def _run_stream(scope: Scope, original: Any, team: Any, args: Any, kwargs: Any) -> Any:
     kwargs = with_task(scope, kwargs)
+    visits.note(scope, team)
     chat = _Chat(scope.child(team.name, sealed=scope.clock), team._group_chat_manager_name)
 
     async def events() -> AsyncGenerator[Any, None]:

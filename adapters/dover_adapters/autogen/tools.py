@@ -7,6 +7,8 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from autogen_agentchat.agents import AssistantAgent
+from autogen_agentchat.base import TaskResult
+from autogen_agentchat.messages import TextMessage
 from autogen_agentchat.tools import TeamTool
 from autogen_agentchat.tools._task_runner_tool import TaskRunnerTool
 from autogen_core import FunctionCall
@@ -23,7 +25,11 @@ from pydantic import BaseModel
 
 from dover.adapter import Action, Codec, Scope, current, hook, within
 from dover_adapters.autogen.hooking import first_argument, hook_overrides
+from dover_adapters.autogen.offer import local_tools
 from dover_adapters.autogen.prompts import read_arguments
+from dover_adapters.autogen.visits import Visits
+
+_Execution = tuple[FunctionCall, FunctionExecutionResult]
 
 _calls: WeakKeyDictionary[Scope, Collection[str]] = WeakKeyDictionary()
 """The scope of each running tool, and the names that the tool goes by."""
@@ -58,23 +64,8 @@ async def perform(scope: Scope, action: Action, run: Callable[[], Any], tool: An
     return await scope.aperform(action, work)
 
 
-def agent_tools(agent: AssistantAgent) -> dict[str, TaskRunnerTool]:
-    offered = _local_tools(agent._workbench)
-    return {name: tool for name, tool in offered.items() if isinstance(tool, TaskRunnerTool)}
-
-
-def control_flow(agent: AssistantAgent) -> list[str]:
-    """The names of an agent's tools that only lead to other agents."""
-    return [*agent._handoffs, *agent_tools(agent)]
-
-
-def _local_tools(workbenches: Sequence[Workbench]) -> dict[str, Any]:
-    found = {}
-    for workbench in reversed(workbenches):  # The first that has a name is asked for it.
-        if isinstance(workbench, StaticWorkbench):
-            renamed = {old: new for new, old in workbench._override_name_to_original.items()}
-            found |= {renamed.get(tool.name, tool.name): tool for tool in workbench._tools}
-    return found
+def _is_entered(scope: Scope, name: str, tool: Any) -> bool:
+    return isinstance(tool, TaskRunnerTool) and not scope.stubs(name)
 
 
 class _ExecutionCodec(Codec):
@@ -82,44 +73,57 @@ class _ExecutionCodec(Codec):
 
     def __init__(self, call: FunctionCall) -> None:
         self._call = call
+        self.visits = Visits()
 
-    def text(self, value: tuple[FunctionCall, FunctionExecutionResult]) -> str:
+    def text(self, value: _Execution) -> str:
         return value[1].content
 
-    def error(self, value: tuple[FunctionCall, FunctionExecutionResult]) -> str | None:
+    def error(self, value: _Execution) -> str | None:
         return value[1].content or "The tool failed." if value[1].is_error else None
 
-    def dump(self, value: tuple[FunctionCall, FunctionExecutionResult]) -> Any:
-        return value[1].model_dump(include={"content", "is_error"})
+    def dump(self, value: _Execution) -> Any:
+        result = value[1].model_dump(include={"content", "is_error"})
+        return result | {"agents": self.visits.states} if self.visits.states else result
 
-    def load(self, data: Any) -> tuple[FunctionCall, FunctionExecutionResult]:
-        call = self._call
-        return call, FunctionExecutionResult(name=call.name, call_id=call.id, **data)
+    def load(self, data: Any) -> _Execution:
+        self.visits.states = data.get("agents", {})
+        return self._answer(data["content"], data["is_error"])
 
-    def edit(self, original: Any, text: str) -> Any:
-        return self.load({"content": text, "is_error": False})
+    def edit(self, original: Any, text: str) -> _Execution:
+        return self._answer(text, is_error=False)
 
     def stub(self, value: Any) -> Any:
         # As BaseTool spells a result.
         text = json.dumps(value.model_dump()) if isinstance(value, BaseModel) else str(value)
         return self.edit(None, text)
 
+    def _answer(self, content: str, is_error: bool | None) -> _Execution:
+        call = self._call
+        return call, FunctionExecutionResult(
+            content=content, name=call.name, call_id=call.id, is_error=is_error
+        )
+
 
 async def _execute_tool_call(scope: Scope, original: Any, _: Any, args: Any, kwargs: Any) -> Any:
     given = dict(zip(("tool_call", "workbench", "handoff_tools"), args, strict=False)) | kwargs
     call, workbenches = given["tool_call"], given["workbench"]
     handoffs = {tool.name: tool for tool in given["handoff_tools"]}
-    tool = (_local_tools(workbenches) | handoffs).get(call.name)
+    tool = (local_tools(workbenches) | handoffs).get(call.name)
     arguments = read_arguments(call)
     # AutoGen answers a call that it refuses with an error, which no stub should hide.
     refused = not _fits(call, tool) or not (
         tool or await _is_offered(scope, call.name, workbenches)
     )
-    transparent = refused or call.name in handoffs or isinstance(tool, TaskRunnerTool)
+    transparent = refused or call.name in handoffs or _is_entered(scope, call.name, tool)
+    codec, run = _ExecutionCodec(call), partial(original, *args, **kwargs)
     action = Action.tool(
-        call.name, arguments, codec=_ExecutionCodec(call), call_id=call.id, transparent=transparent
+        call.name, arguments, codec=codec, call_id=call.id, transparent=transparent
     )
-    return await perform(scope, action, partial(original, *args, **kwargs), tool)
+    if transparent:
+        return await perform(scope, action, run, tool)
+    execution = await perform(scope, action, partial(codec.visits.watch, run), tool)
+    await codec.visits.restore(scope)
+    return execution
 
 
 def _fits(call: FunctionCall, tool: Any) -> bool:
@@ -162,8 +166,8 @@ class _ResultCodec(Codec):
 async def _call_tool(scope: Scope, original: Any, workbench: Any, args: Any, kwargs: Any) -> Any:
     name = first_argument(args, kwargs, "name")
     arguments = first_argument(args[1:], kwargs, "arguments") or {}
-    tool = _local_tools([workbench]).get(name)
-    transparent = isinstance(tool, TaskRunnerTool)
+    tool = local_tools([workbench]).get(name)
+    transparent = _is_entered(scope, name, tool)
     action = Action.tool(name, dict(arguments), codec=_ResultCodec(name), transparent=transparent)
     return await perform(scope, action, partial(original, *args, **kwargs), tool)
 
@@ -173,15 +177,24 @@ class _ValueCodec(Codec):
         self._tool = tool
 
     def text(self, value: Any) -> str:
-        if isinstance(self._tool, TaskRunnerTool):  # Its result holds ids and times.
-            return self._tool.return_value_as_string(value)
+        if isinstance(value, TaskResult) and isinstance(self._tool, TaskRunnerTool):
+            return self._tool.return_value_as_string(value)  # Its JSON holds ids and times.
         return super().text(value)
+
+    def edit(self, original: Any, text: str) -> Any:
+        return self.stub(text) if isinstance(original, TaskResult) else super().edit(original, text)
+
+    def stub(self, value: Any) -> Any:
+        if isinstance(self._tool, TaskRunnerTool) and isinstance(value, str):
+            return TaskResult(messages=[TextMessage(source=self._tool.name, content=value)])
+        return value
 
 
 async def _run(scope: Scope, original: Any, tool: Any, args: Any, kwargs: Any) -> Any:
     run = partial(original, *args, **kwargs)
     if tool.name in _calls.get(scope, ()):
         return await run()
-    arguments, transparent = first_argument(args, kwargs, "args"), isinstance(tool, TaskRunnerTool)
+    arguments = first_argument(args, kwargs, "args")
+    transparent = _is_entered(scope, tool.name, tool)
     action = Action.tool(tool.name, arguments, codec=_ValueCodec(tool), transparent=transparent)
     return await perform(scope, action, run, tool)

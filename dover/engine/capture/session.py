@@ -109,6 +109,9 @@ class Session:
         self.run.state[name] = data
         self.append("state", {name: self.redactor.data(data)})
 
+    def stubs(self, tool: str) -> bool:
+        return False
+
     def recall(self, name: str) -> Any:
         return None
 

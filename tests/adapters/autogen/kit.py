@@ -16,9 +16,8 @@ from autogen_agentchat.teams import *
 from autogen_agentchat.tools import AgentTool, TeamTool
 from autogen_ext.models.openai import OpenAIChatCompletionClient
 
-INFO = dict(
-    vision=True, function_calling=True, json_output=True, structured_output=True, family="unknown"
-)
+INFO = dict(vision=True, function_calling=True, json_output=True, structured_output=True)
+INFO |= dict(family="unknown", multiple_system_messages=True)
 client = OpenAIChatCompletionClient(model="m", model_info=INFO)
 
 def refund(amount: int) -> str:
