@@ -11,6 +11,8 @@ import pytest
 
 from tests.support.server import ScriptedServer
 
+collect_ignore = ["fixtures"]  # dover's own plugin would take the frozen pins for tests.
+
 OUTSIDE = re.compile(
     r"(OPENAI|AZURE_OPENAI|ANTHROPIC|LANGSMITH|LANGCHAIN|OTEL)_.*|.*_API_KEY|.*_PROXY"
     r"|DOVER_(HOME|MODEL|BASE_URL|CONTEXT)",

@@ -67,7 +67,8 @@ def print_results(results: Results, *, as_json: bool) -> None:
         *["An interrupted run of this suite was resumed."] * results.resumed,
     ]:
         line(out, note, "dim")
-    line(out, f"{page.headline} {tally(results)}".strip(), "bold")
+    line(out, tally(results))
+    line(out, page.headline, "bold")
 
 
 def write_files(results: Results, **paths: Path | None) -> bool:

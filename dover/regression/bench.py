@@ -44,7 +44,10 @@ class Bench:
         return result
 
     def run(self, subject: Subject, recording: Run | None = None, *, tolerant: bool = False) -> Run:
-        changes = {"cases": [], **({"replies": None} if self.ignore_replies else {})}
+        changes: dict[str, object] = {
+            "cases": [],
+            **({"replies": None} if self.ignore_replies else {}),
+        }
         scenario = subject.scenario.model_copy(update=changes)
         order = Order(scenario=scenario, case=subject.case, recording=recording, tolerant=tolerant)
         with self._turn(subject):

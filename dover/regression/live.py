@@ -97,8 +97,8 @@ class Live:
 
 
 def why_it_failed(run: Run) -> str:
-    failed = [f"{check.check} ({check.message})" for check in run.checks if check.passed is False]
-    return run.error or f"It failed the check {'; '.join(failed)}."
+    failed = [check.message or check.check for check in run.checks if check.passed is False]
+    return run.error or " ".join(failed)
 
 
 def _add(result: CaseResult, one: CaseResult) -> None:

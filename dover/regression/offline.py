@@ -33,8 +33,15 @@ class Offline:
         worst = min(findings, key=lambda finding: _WORST_FIRST.index(finding.status))
         for name in ("status", "detail", "step", "diff", "run"):
             setattr(result, name, getattr(worst, name))
-        if self.update and result.status in _WORST_FIRST[:3]:
-            self._accept(subject, recordings, result)
+        is_news = result.status in ("changed", "regressed", "fixed")
+        if self.may_record and result.status != "passing":
+            run = self._fresh(subject, result)
+            # A mended tool changes no request, so only a fresh run shows that a failure is gone.
+            if is_news or run.status == "passed":
+                result.detail = result.detail if is_news else "A fresh run passes."
+                self._accept(subject, [run], result)
+        elif self.update and is_news:
+            self._accept(subject, [self._reheard(subject, run) for run in recordings], result)
 
     def _latest(self, subject: Subject) -> Run:
         stored = Recordings(self.bench.store, subject.scenario)
@@ -50,9 +57,8 @@ class Offline:
         result.seconds += replay.seconds
         found = CaseResult(name=result.name, status="changed", run=replay.id)
         if replay.problem == "diverged":
-            note = next((note for note in replay.notes if note.kind == "changed"), None)
-            found.step, found.diff = replay.diverged_at, note.diff if note else ""
-            found.detail = f"Step {found.step}: {note.text if note else replay.error}"
+            found.step, words, found.diff = _first_change(recording, replay)
+            found.detail = f"Step {found.step}: {words}"
             return found
         if (
             replay.status == "unchecked"
@@ -89,11 +95,7 @@ class Offline:
             replay.status = checks.status_of(replay.checks)
         return replay
 
-    def _accept(self, subject: Subject, recordings: list[Run], result: CaseResult) -> None:
-        if self.may_record:
-            runs = [self._fresh(subject, result)]
-        else:
-            runs = [self._reheard(subject, recording) for recording in recordings]
+    def _accept(self, subject: Subject, runs: list[Run], result: CaseResult) -> None:
         if not all(map(is_evidence, runs)):
             result.add(
                 "It was not updated, because the recorded replies no longer fit. "
@@ -130,6 +132,21 @@ class Offline:
         if not (told := list(filter(is_evidence, runs))):
             raise CouldNotTell(f"{result.detail} It was not updated. {trouble(run)}")
         return told[-1]
+
+
+def _first_change(recording: Run, replay: Run) -> tuple[int | None, str, str]:
+    """Its step, what happened in words, and a diff."""
+    made, at = len(replay.steps), replay.diverged_at or 0
+    in_a_row = all(s.effect and s.effect.began == s.index for s in recording.steps[: at + 1])
+    if in_a_row and made < at < len(recording.steps):
+        # A later prompt differs, but only because the steps that fed it were left out.
+        steps = recording.steps[made], recording.steps[at]
+        skipped, reached = (f"a {step.kind} step of {step.agent}" for step in steps)
+        return made, f"The app comes to {reached}, not {skipped}.", f"-{skipped}\n+{reached}"
+    for note in replay.notes:
+        if note.kind == "changed":
+            return replay.diverged_at, note.text, note.diff
+    return replay.diverged_at, replay.error or "", ""
 
 
 def _has_judge(subject: Subject) -> bool:

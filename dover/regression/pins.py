@@ -44,6 +44,10 @@ class Edit(Shape):
     def of(cls, experiment: Experiment) -> "Edit":
         return cls.model_validate(experiment.model_dump())
 
+    def fields(self) -> dict[str, Any]:
+        arms = {"edited": {"interval"}, "control": {"interval"}}
+        return self.model_dump(exclude=arms) | {"fork": journal.fields(self.fork)}
+
 
 class Manifest(Shape):
     dover_pin: int = 1
@@ -146,7 +150,7 @@ class Pin:
         edits = self.manifest.edits if runs[1:] else []
         document = self.manifest.model_dump(mode="json", exclude={"edits"}, exclude_none=True)
         document["scenario"] = self.manifest.scenario
-        document["edits"] = map_strings([journal.fields(edit) for edit in edits], clean)
+        document["edits"] = map_strings([edit.fields() for edit in edits], clean)
         formats.write(self.folder / PIN_FILE, document)
         if not edits:
             (self.folder / EDITED_FILE).unlink(missing_ok=True)

@@ -16,7 +16,7 @@ from dover.regression.baseline import DEFAULT_FILE, Baseline
 from dover.regression.bench import Bench, Check
 from dover.regression.catalogue import Catalogue, Entry
 from dover.regression.decision import BASELINE_RUNS
-from dover.regression.history import History
+from dover.regression.history import History, suite_folder
 from dover.regression.live import Live
 from dover.regression.offline import Offline
 from dover.regression.places import Here, Place
@@ -85,7 +85,7 @@ def run_suite(
             if settings.debug:
                 _debug(results, entries, catalogue, history, settings, on_progress)
             _conclude(results, history, baseline if settings.mode == "baseline" else None)
-    return results
+    return _remembered(results, store)
 
 
 def merge_shards(paths: list[Path], settings: Settings) -> Results:
@@ -100,6 +100,12 @@ def merge_shards(paths: list[Path], settings: Settings) -> Results:
         history = History(settings.store, {case.name for case in results.cases})
         baseline = Baseline(settings.baseline, Path.cwd()) if settings.mode == "baseline" else None
         _conclude(results, history, baseline)
+    return _remembered(results, settings.store)
+
+
+def _remembered(results: Results, store: Store) -> Results:
+    """`dover view` shows the latest suite."""
+    formats.write(suite_folder(store) / "last.json", results.model_dump(mode="json"))
     return results
 
 

@@ -1,0 +1,74 @@
+"""pytest is run as its users run it, in a process of its own."""
+
+import json
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+from dover.trace.store import Store
+from tests.pipeline import shop
+from tests.regression import office
+
+TESTS = """
+from app import run
+
+def test_refund(dover_run):
+    assert run("The customer is owed forty.") == "We refunded 40."
+
+def test_small_refund(dover_run):
+    assert run("The customer is owed twelve.") == "We refunded 12."
+    assert len(dover_run.steps) == 3
+"""
+
+
+def pytest(*arguments):
+    """Its output, and how each test ended."""
+    command = [sys.executable, "-m", "pytest", "--junitxml=junit.xml", *arguments]
+    output = subprocess.run(command, capture_output=True, text=True).stdout
+    ended = {
+        case.get("name"): next((child.get("type") or child.tag for child in case), "passed")
+        for case in ElementTree.parse("junit.xml").iter("testcase")
+    }
+    return output, ended
+
+
+def test_other_projects_import_nothing_and_keep_their_yaml():
+    Path("tools.yaml").write_text("command: [false]\nexpect: 1")
+    Path("test_it.py").write_text(
+        "import sys\n"
+        "def test_light():\n"
+        "    assert [name for name in sys.modules if 'dover' in name] == ['dover_pytest']"
+    )
+    assert pytest()[1] == {"test_light": "passed"}
+
+
+def test_scenarios_pins_and_the_fixture_work_under_xdist(server, cli):
+    server.script = shop.model
+    cli("record", shop.write(task="The customer is owed twelve.", expect="12"))
+    cli("pin", "--name", "twelve")
+    Path("test_shop.py").write_text(TESTS)
+    office.write("steady", "fell", "known", folder="desk")
+    office.set_world("desk", fell="f", known="f")
+    rates = {"desk/scenario.yaml::known": {"passed": 0, "total": 30}}
+    Path("dover-baseline.json").write_text(json.dumps({"dover_baseline": 1, "cases": rates}))
+
+    output, ended = pytest("-n", "2")
+
+    assert ended == {
+        "steady": "passed",
+        "fell": "failure",
+        "known": "pytest.xfail",
+        "twelve": "passed",
+        "test_refund": "failure",
+        "test_small_refund": "passed",
+    }
+    assert "dover debug desk/scenario.yaml --run r" in output
+    assert "step 0, planner: Refund 4" in output
+    _, _, scenario, _, run = shlex.split(re.search("Debug it with: (.*)", output)[1])
+    assert Store().load(run).status == "failed"
+    # The command's scenario runs the test itself, whose assertion is the check.
+    mended = cli("replay", run, "--scenario", scenario, "--edit", "0=Refund 40", "--yes", "--json")
+    assert (mended.json["status"], mended.json["steps"][0]["source"]) == ("passed", "edited")
