@@ -1,6 +1,7 @@
 """Training a tracer: a supervised warm start, then GRPO with the paper's reward, on TRL."""
 
 import json
+import os
 import re
 import tempfile
 from collections.abc import Callable, Sequence
@@ -77,7 +78,9 @@ def train(
 ) -> Trained:
     """Goes on from the checkpoint in `out`, if there is one."""
     tracers.require("torch", "trl")
-    known, held, notes = _examples(logs, settings)
+    # With several, the Trainer would multiply each batch, and so mix the groups of rollouts.
+    os.environ.setdefault("CUDA_VISIBLE_DEVICES", "0")
+    known, held, notes = examples_from(logs, settings)
     checkpoints = Checkpoints(out)
     data = sha256(json.dumps([known, held]).encode()).hexdigest()[:16]
     state = State(settings=asdict(settings) | {"logs": data})
@@ -124,7 +127,7 @@ def train(
     )
 
 
-def _examples(
+def examples_from(
     logs: Sequence[Labelled], settings: Settings
 ) -> tuple[list[Example], list[Example], list[str]]:
     asked = {id(log): tracers.ask(log.run, settings.context) for log in logs}

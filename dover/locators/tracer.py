@@ -4,7 +4,6 @@ Its question and the form of its answer are here, for `dover train` too. Only `T
 functions that load a model need PyTorch.
 """
 
-import json
 import os
 import re
 from collections.abc import Sequence
@@ -160,14 +159,14 @@ def read_card(folder: Path) -> Card:
 def load(folder: Path | None = None) -> Tracer:
     """The tracer in `folder`, else the one in the store's home."""
     folder = (folder or Store().home / FOLDER).absolute()
-    card = read_card(folder)
-    return _loaded(folder, (folder / CARD).stat().st_mtime_ns, card.model_dump_json())
+    card = folder / CARD
+    return _loaded(folder, card.stat().st_mtime_ns if card.is_file() else 0)
 
 
 @lru_cache(maxsize=1)
-def _loaded(folder: Path, changed: int, card: str) -> Tracer:
+def _loaded(folder: Path, changed: int) -> Tracer:
     """Kept, because a benchmark asks for it once for each log."""
-    return open_model(str(folder), Card.model_validate(json.loads(card)))
+    return open_model(str(folder), read_card(folder))
 
 
 def require(*modules: str) -> None:
