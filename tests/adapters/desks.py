@@ -1,0 +1,60 @@
+"""One refund desk, written for each adapter. `app` is built by `build`, and `call` calls it."""
+
+from tests.engine.desk import DESK
+
+TOOL = '''
+def refund(amount: int) -> str:
+    """Refund the customer."""
+    ran("refund")
+    if amount > 1000:
+        raise ValueError("over the limit")
+    return f"refunded {amount}."
+'''
+
+AUTOGEN = (
+    TOOL
+    + """
+import asyncio
+from autogen_agentchat.agents import AssistantAgent
+from autogen_agentchat.teams import RoundRobinGroupChat
+from autogen_ext.models.openai import OpenAIChatCompletionClient
+
+def build():
+    client = OpenAIChatCompletionClient(model="gpt-4o-2024-08-06")
+    planner = AssistantAgent("planner", client, system_message="You plan.")
+    clerk = AssistantAgent(
+        "clerk", client, system_message="You pay.", tools=[refund], reflect_on_tool_use=True
+    )
+    return RoundRobinGroupChat([planner, clerk], max_turns=2)
+
+def call(app, task):
+    return asyncio.run(app.run(task=task)).messages[-1].content
+"""
+)
+
+LANGGRAPH = (
+    TOOL
+    + """
+from langchain.agents import create_agent
+from langchain_openai import ChatOpenAI
+from langgraph.graph import START, MessagesState, StateGraph
+
+def build():
+    model = ChatOpenAI(model="m")
+
+    def planner(state):
+        return {"messages": [model.invoke([("system", "You plan."), *state["messages"]])]}
+
+    graph = StateGraph(MessagesState)
+    graph.add_node(planner)
+    graph.add_node("clerk", create_agent(model, [refund], system_prompt="You pay."))
+    return graph.add_edge(START, "planner").add_edge("planner", "clerk").compile()
+
+def call(app, task):
+    return app.invoke({"messages": [("user", task)]})["messages"][-1].content
+"""
+)
+
+OPENAI = DESK + "\nbuild = lambda: app\ncall = lambda app, task: app(task)\n"
+
+DESKS = {"openai": OPENAI, "autogen": AUTOGEN, "langgraph": LANGGRAPH}
