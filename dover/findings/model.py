@@ -55,7 +55,7 @@ class Experiment(Shape):
     agent: str
     kind: Kind
     proposer: str
-    """user, debugger, resample, arithmetic, retry, splice or shrink."""
+    """user, debugger, resample, arithmetic, retry, splice, combination or shrink."""
     fork: Fork
     before: str
     """The step's recorded text."""
@@ -109,7 +109,7 @@ class RootCause(Shape):
 class Luck(Shape):
     """What becomes of the run when the faulty step is sampled afresh."""
 
-    verdict: Literal["bad_luck", "systematic", "unclear"]
+    verdict: Literal["bad_luck", "systematic", "unclear", "needs_live_model"]
     fresh: Tally
     runs: list[str] = Field(default_factory=list)
 
@@ -168,6 +168,8 @@ class CaseFindings(Shape):
     shrunk: int | None = None
     """The experiment that holds the smallest working part of the root cause's edit."""
     luck: Luck | None = None
+    resampled: Tally = Field(default_factory=Tally)
+    """Where no cause was found: the unedited replays that sampled steps afresh, to find a pass."""
     lasting_fix: LastingFix | None = None
     suspects: list[Suspect] = Field(default_factory=list)
     """Best first."""

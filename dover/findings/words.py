@@ -1,5 +1,6 @@
 """Findings in plain sentences, for the terminal and the report. The caller escapes them."""
 
+from pathlib import Path
 from shlex import join
 
 from dover.budget import Spend
@@ -13,6 +14,7 @@ PROPOSERS = {
     "arithmetic": "recomputed arithmetic",
     "retry": "a retried tool",
     "splice": "a passing run",
+    "combination": "your interventions together",
     "shrink": "shrinking",
 }
 
@@ -56,6 +58,8 @@ def headline(case: CaseFindings) -> str:
         return f"dover could not tell. {case.problem}"
     if any(e.symptom and e.verdict == "validated" for e in case.experiments):
         return "No cause was found: the only edit that works replaces the final answer."
+    if not case.experiments:
+        return "No cause was found: there was no edit to try."
     return f"No cause was found in {count(len(case.experiments), 'experiment')}."
 
 
@@ -65,20 +69,30 @@ def cautions(case: CaseFindings) -> list[str]:
     if decisive := case.decisive:
         for earlier in case.chain(decisive)[:-1]:
             lines.append(
-                f"There is more than one fault: this edit was tested on top of the edit of step "
-                f"{earlier.step}, by {earlier.agent}."
+                f"There may be more than one fault: this edit was tested on top of an edit of step "
+                f"{earlier.step}, by {earlier.agent}, which was not enough by itself."
             )
         if decisive.symptom:
             lines.append("The edit replaces the final answer. No fault was found in its inputs.")
         if decisive.nature != "correction":
             what = "changes the task" if decisive.nature == "task" else "adds a hint"
             lines.append(f"The edit {what}, which can mask a fault in a later step.")
+        if decisive.proposer in ("resample", "splice") and _is_rare(case.luck):
+            lines.append("The step seldom goes right on these inputs, so they may be at fault.")
+    elif (fresh := case.resampled).total:
+        habit = ", so a retry is no cure" if fresh.total >= 5 and not fresh.passed else ""
+        lines.append(f"Unedited, with steps sampled afresh, {rate(fresh)} replays pass{habit}.")
     if case.untested:
         steps = ", ".join(map(str, case.untested[:8]))
         more = f" and {len(case.untested) - 8} more" if len(case.untested) > 8 else ""
         which = "Earlier suspects" if decisive else "Suspects"
-        lines.append(f"{which} with no edit tested: step {steps}{more}.")
+        noun = "step" if len(case.untested) == 1 else "steps"
+        lines.append(f"{which} with no edit tested: {noun} {steps}{more}.")
     return lines
+
+
+def _is_rare(found: Luck | None) -> bool:
+    return found is not None and found.verdict == "systematic" and found.fresh.rate <= 0.2
 
 
 def luck(found: Luck) -> str:
@@ -87,6 +101,7 @@ def luck(found: Luck) -> str:
         "bad_luck": f"Bad luck: {seen}.",
         "systematic": f"Systematic: {seen}, so a retry is no cure.",
         "unclear": f"Bad luck or systematic is not settled: {seen}.",
+        "needs_live_model": "To tell bad luck from a systematic fault needs a live model.",
     }[found.verdict]
 
 
@@ -142,15 +157,20 @@ def spending(spent: Spend) -> str:
     )
 
 
-def next_steps(case: CaseFindings) -> list[tuple[str, str]]:
-    """Shell commands that are worth running next, each with what it does."""
+def next_steps(case: CaseFindings, here: Path | None = None) -> list[tuple[str, str]]:
+    """Shell commands that are worth running next, each with what it does. `here` shortens them."""
     if case.outcome == "passed":
         return [(join(["dover", "pin", case.run]), "keep this case as a test")]
     steps = []
     fix = case.lasting_fix
     if fix and fix.patch_file:
-        apply = ["git", "-C", fix.patch_folder or ".", "apply", fix.patch_file]
-        steps.append((join(apply), "apply the lasting fix"))
+        patch, folder = Path(fix.patch_file), Path(fix.patch_folder or ".")
+        apply = ["git", "-C", str(folder), "apply", str(patch)]
+        if folder == here:
+            near = patch.is_relative_to(folder)
+            apply = ["git", "apply", str(patch.relative_to(folder) if near else patch)]
+        warning = f", which breaks {count(len(fix.breaks), 'task')}" if fix.breaks else ""
+        steps.append((join(apply), f"apply the lasting fix{warning}"))
     if (repair := case.repair) and repair.edited_runs:
         compare = ["dover", "diff", repair.run, repair.edited_runs[0]]
         steps.append((join(compare), "see what the edit changes"))

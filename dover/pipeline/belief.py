@@ -3,10 +3,10 @@
 The model: one step is at fault. While it stands the run passes at a `low` rate, and once it is
 right at a `high` one. A fresh sample gets it right with the chance `luck`. So a replay in which
 the step runs again passes more often than one in which it is served, which allows a bisection,
-and a passing replay tends to part from the failure in substance at that very step.
+and the text of that step differs between the replays that pass and those that fail.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from itertools import product
 from typing import NamedTuple
@@ -14,8 +14,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dover.pipeline import association
 from dover.proposers.proposal import Standing
-from dover.proposers.splice import Difference
+from dover.proposers.splice import Variety
 from dover.trace.model import Fork
 from dover.verdicts import Counts
 
@@ -40,11 +41,9 @@ _WORKS: dict[Standing, tuple[float, float, float]] = {
     # The chance that an edit works if its step is before the fault, is it, or comes after it.
     "suggested": (0.15, 0.5, 0.3),
     "mended": (0.01, 0.9, 0.02),
-    "borrowed": (0.02, 0.85, 0.5),
+    "borrowed": (0.01, 0.9, 0.7),
     "reworded": (0.02, 0.5, 0.15),
 }
-_DOUBT = 0.05
-"""The share of passing runs whose differences are taken to mean nothing."""
 
 
 class Edit(NamedTuple):
@@ -82,16 +81,11 @@ class Belief:
         self._log += either
         return Edit(step, np.exp(works - either), otherwise)
 
-    def see_contrast(self, fork: Fork | None, differences: Sequence[Difference]) -> None:
-        """Takes in how a passing run differs: it turned at the fault, or recovered later."""
-        rerun = self._rerun(fork)
-        turned = _turning_point([differences[n].kind for n in self.steps], rerun)
-        later = np.cumsum(turned[::-1])[::-1] - turned
-        chances: Grid = np.cumsum(rerun[::-1], dtype=float)[::-1] - rerun
-        recovered = np.where(chances > 0, later / np.maximum(chances, 1), turned)[:, None]
-        mended = np.where(rerun[:, None], _LUCK * _HIGH / _FRESH, 0)
-        fit = mended * turned[:, None] + (1 - mended) * recovered
-        self._log += np.log((1 - _DOUBT) * fit + _DOUBT / max(rerun.sum(), 1))
+    def see_texts(self, varieties: Mapping[int, Variety], output: int) -> None:
+        in_passes, in_failures = _LUCK * _HIGH / _FRESH, _LUCK * (1 - _HIGH) / (1 - _FRESH)
+        ordered = [varieties[step] for step in self.steps.tolist()]
+        last = int((self.steps < output).sum())
+        self._log += association.log_likelihood(ordered, last, in_passes, in_failures)
 
     @cached_property
     def weights(self) -> Grid:
@@ -137,21 +131,6 @@ class Belief:
     def _rerun(self, fork: Fork | None) -> NDArray[np.bool_]:
         served = self._served(fork) if fork else set()
         return np.array([step not in served for step in self.steps.tolist()])
-
-
-def _turning_point(kinds: list[str], rerun: NDArray[np.bool_]) -> Grid:
-    """For each step, the chance that it is where a passing run turned from the failure."""
-    substance = np.array([kind == "substance" for kind in kinds]) & rerun
-    quiet = ~substance & rerun
-    at = np.array([{"substance": 0.85, "wording": 0.15, "same": 0.001}[kind] for kind in kinds])
-    after = np.log(0.7) * substance + np.log(0.3) * quiet
-    logs = np.log(at) + after.sum() - np.cumsum(after)
-    # Some models change nothing that matters until the fault, and some change much at each step.
-    noise = np.array([[0.03], [0.3], [0.7]])
-    before = np.log(noise) * substance + np.log(1 - noise) * quiet
-    logs = logs + np.logaddexp.reduce(np.cumsum(before, axis=1) - before, axis=0)
-    chances: Grid = np.exp(logs - logs.max()) * rerun
-    return chances / (float(chances.sum()) or 1)
 
 
 def _log_chance(rates: Grid, counts: Counts) -> Grid:

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 
 from dover import checks, debugger, locators
 from dover.errors import OverBudget
-from dover.findings import CaseFindings, Experiment, LastingFix, RootCause, Trial
+from dover.findings import CaseFindings, Experiment, LastingFix, RootCause, Tally, Trial
 from dover.llm import Llm
 from dover.locators.ranker import Ranker
-from dover.pipeline import cause
+from dover.pipeline import answers, cause
 from dover.pipeline.candidate import Candidate
 from dover.pipeline.grading import Grader
-from dover.pipeline.lab import Lab, trouble
+from dover.pipeline.lab import Lab, outage, trouble
 from dover.pipeline.lasting import FixFinder
 from dover.pipeline.search import Search
 from dover.pipeline.shrink import shrink
@@ -20,9 +20,9 @@ from dover.proposers import Proposal
 from dover.proposers.model import ModelProposer
 from dover.scenario import Case, Intervention, Scenario
 from dover.trace.model import Fork, Run
-from dover.verdicts import ALPHA, Allowance
+from dover.verdicts import Allowance
 
-_FOR_LASTING_FIX = 14
+_FOR_LASTING_FIX = 20
 """The replays that shrinking leaves for a lasting fix, besides those for other tasks."""
 
 
@@ -34,7 +34,7 @@ class CaseInvestigator:
     findings: CaseFindings
     """Filled in as far as the work gets."""
     llm: Llm | None = None
-    alpha: float = ALPHA
+    allowance: Allowance = field(default_factory=Allowance)
     paper: bool = False
     ranker: Ranker | None = None
     interventions: Sequence[Intervention] = ()
@@ -50,16 +50,16 @@ class CaseInvestigator:
         found = self.findings
         found.suspects = self._rank(run)
         site = Site(self.lab, run, found.suspects, paper=self.paper, passing=self.passing)
-        allowance = Allowance(self.alpha)
         grader = Grader(self.lab, self.llm, run, self.case.milestones)
         answer = checks.describe(self.case.expect) if self.scenario.reveal_expected else None
         search = Search(
             site,
-            allowance,
+            self.allowance,
             grader,
             rank=self._rank,
             model=ModelProposer(self.llm, answer) if self.llm else None,
             interventions=self.interventions,
+            blind=self._blind,
             doing=self.doing,
         )
         decisive = small = None
@@ -69,19 +69,28 @@ class CaseInvestigator:
                 found.trials = [Trial(start=t.start, end=t.end, summary=t.summary) for t in trials]
                 search.run(self._leads(run))
             except OverBudget as error:
+                # A budget that went on outages has not shown that there is no cause to find.
+                if not search.found and 4 * len(self.lab.outages) > self.lab.meter.spent.replays:
+                    raise outage(self.lab.outages[-1]) from None
                 found.notes.append(f"{error.cause} {error.fix}".strip())
             finally:
                 decisive = search.found
             if decisive:
-                small = self._explain(*decisive, allowance)
-                self._make_it_last(search.sites, small or decisive[1], allowance)
+                small = self._explain(*decisive)
+                self._make_it_last(search.sites, decisive[1])
         finally:
             found.milestones = grader.milestones
-            self._write_up(search.sites, decisive and decisive[1], small)
+            self._write_up(search.sites, decisive[1] if decisive else None, small)
 
     def _rank(self, run: Run) -> list[locators.Suspect]:
         # No judge here: the debugger's hypotheses come with edits, and are tested anyway.
         return locators.rank(run, ranker=self.ranker).suspects
+
+    def _blind(self, candidate: Candidate) -> Fork:
+        # To mask the debugger's own words would tell it that it had guessed the answer.
+        if candidate.proposal.proposer == "debugger" or self.scenario.reveal_expected:
+            return candidate.proposal.fork
+        return answers.blinded(candidate.proposal.fork, candidate.run, self.case)
 
     def _leads(self, run: Run) -> Iterator[Proposal]:
         """The debugger's lasting fixes of other tasks, where they were seen to fix this one."""
@@ -97,26 +106,25 @@ class CaseInvestigator:
         fixes = [(case, fix) for case in self.earlier if (fix := case.lasting_fix)]
         return [(case, fix) for case, fix in fixes if self.case.name in fix.fixes]
 
-    def _explain(self, site: Site, best: Candidate, allowance: Allowance) -> Candidate | None:
+    def _explain(self, site: Site, best: Candidate) -> Candidate | None:
         """Tells bad luck from a systematic fault, and returns the shrunk edit."""
-        may_last = self.llm or best.proposal.fork.instructions
+        may_last = self.llm or any(wish.instructions for wish in self.interventions)
         with self.lab.keeping(_FOR_LASTING_FIX + len(self._others) if may_last else 0):
-            self.doing(f"sampling step {best.step.index} afresh, to tell luck from habit")
-            self.findings.luck = cause.luck(site, best.step.index)
-            self.doing("shrinking the edit")
-            return shrink(site, best, allowance)
+            self.findings.luck = cause.luck(site, best.step.index, self.doing)
+            return shrink(site, best, self.allowance, self.doing)
         return None
 
-    def _make_it_last(self, sites: Sequence[Site], repair: Candidate, allowance: Allowance) -> None:
-        found = self.findings
-        for case, fix in self._inherited():
+    def _make_it_last(self, sites: Sequence[Site], repair: Candidate) -> None:
+        inherited = self._inherited()
+        for case, fix in inherited:
+            self.findings.notes.append(f"The lasting fix of {case.name} fixes this task too.")
             if not fix.breaks:
-                found.notes.append(f"The lasting fix of {case.name} fixes this task too.")
                 return
+        known = [fix.change.text for _, fix in inherited]
         validated = [c for site in sites for c in site.candidates if c.test.validated]
         finder = FixFinder(
             self.lab,
-            allowance,
+            self.allowance,
             self.case,
             self._others,
             self.first_runs,
@@ -124,7 +132,12 @@ class CaseInvestigator:
             self.paper,
             self.doing,
         )
-        found.lasting_fix = finder.find(repair, validated)
+        changes = [
+            (told, c.proposal.proposer)
+            for c in validated
+            if (told := c.proposal.fork.instructions) and told.text not in known
+        ]
+        self.findings.lasting_fix = finder.find(changes, repair.run, self._blind(repair))
 
     @property
     def _others(self) -> list[Case]:
@@ -151,6 +164,8 @@ class CaseInvestigator:
         found.untested = sorted(suspect.step for suspect in found.suspects)
         found.untested = [step for step in found.untested if step not in tested]
         if best is None:
+            fresh = [run for fork, runs in sites[0].unedited() if fork.live for run in runs]
+            found.resampled = Tally.of(fresh)
             found.problem = _nothing_ran(sites[0], found.experiments)
             return
         *groundwork, _ = chain = found.chain(found.experiment(numbers[best]))

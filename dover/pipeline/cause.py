@@ -1,13 +1,12 @@
 """Which validated edit names the root cause, and what kind of fault that is."""
 
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Callable, Sequence
 
 from dover.findings import Luck, Tally
 from dover.pipeline.candidate import Candidate
 from dover.pipeline.site import Site
 from dover.proposers.parts import numbers, words
-from dover.trace.model import Run
+from dover.trace.model import Fork, Run
 
 _LEAD = 3
 """The lead of passes over failures, or the reverse, that settles the question of luck."""
@@ -46,7 +45,7 @@ def names_a_cause(site: Site, candidate: Candidate) -> bool:
         return False
     # The inputs sufficed if they hold the answer, or lead the agent to it often enough, or led
     # the blind debugger to it.
-    fresh = Tally.of(site.fresh_samples(step.index))
+    fresh = Tally.of(site.fresh_samples(step.index, exactly=True))
     often = fresh.passed >= 3 and fresh.rate >= 0.4
     return was_told_right or often or candidate.proposal.proposer == "debugger"
 
@@ -69,20 +68,26 @@ def describe(candidate: Candidate) -> str:
     return "a wrong final answer" if candidate.symptom else "a wrong message"
 
 
-def luck(site: Site, step: int) -> Luck | None:
+def luck(site: Site, step: int, doing: Callable[[str], None]) -> Luck | None:
     """Samples the step afresh until passes or failures lead. Earlier samples count."""
     if site.run.steps[step].kind in ("task", "human"):
         return None
-    runs = site.fresh_samples(step)
-    with site.lab.keeping(0):
-        while abs(_lead(runs)) < _LEAD and len(runs) < _MOST_SAMPLES and (run := site.sample(step)):
-            runs.append(run)
-    if not runs:
-        return None
-    verdict: Literal["bad_luck", "systematic", "unclear"] = "unclear"
+    lab, runs = site.lab, site.fresh_samples(step)
+    arm = lab.replays(site.run, Fork(step=step, resample=True))
+    with lab.keeping(0):
+        while (size := min(_LEAD - abs(_lead(runs)), _MOST_SAMPLES - len(runs), lab.left)) > 0:
+            doing(f"sampling step {step} afresh, to tell bad luck from a habit")
+            if (drawn := lab.draw(*[arm] * size)) is None:
+                break
+            runs += drawn
+    found = Luck(verdict="unclear", fresh=Tally.of(runs), runs=[run.id for run in runs])
     if abs(lead := _lead(runs)) >= _LEAD:
-        verdict = "bad_luck" if lead > 0 else "systematic"
-    return Luck(verdict=verdict, fresh=Tally.of(runs), runs=[run.id for run in runs])
+        found.verdict = "bad_luck" if lead > 0 else "systematic"
+    elif arm.stuck and arm.stuck.problem == "unanswered":
+        found.verdict = "needs_live_model"
+    elif not runs:
+        return None
+    return found
 
 
 def _lead(runs: Sequence[Run]) -> int:

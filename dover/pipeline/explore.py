@@ -13,11 +13,11 @@ from dover.pipeline.belief import Belief, Edit
 from dover.pipeline.candidate import Candidate
 from dover.pipeline.site import Site
 from dover.proposers import Failure
-from dover.proposers.splice import Contrast, agreed, splice
-from dover.trace.model import Fork, Run
+from dover.proposers.splice import Variety, splice
+from dover.trace.model import Fork
 from dover.verdicts import Allowance, Counts
 
-_SURE = 0.7
+_SURE = 0.65
 """The chance of being at the fault at which an edit's confirmation begins."""
 _STILL_SURE = 0.3
 _WORTH_A_LOOK = 0.08
@@ -27,8 +27,6 @@ _LEAST_GAIN = 0.03
 """In bits. A replay that would tell less is not run."""
 _CONFIRMATION = 16
 """About how many replays a confirmation takes."""
-_MOST_CONTRASTS = 4
-"""Passing runs share their quirks, so each further one tells less than the belief supposes."""
 _MOST_DONORS = 8
 _MOST_STUCK = 2
 _FINAL_SAMPLES = 8
@@ -37,8 +35,7 @@ _FINAL_SAMPLES = 8
 class Explorer:
     def __init__(self, site: Site, allowance: Allowance, doing: Callable[[str], None]) -> None:
         self._site, self._lab, self._allowance, self._doing = site, site.lab, allowance, doing
-        self._donors: dict[str, tuple[Fork | None, Run]] = {}
-        self._contrasts: list[Contrast] = []
+        self._varieties: dict[int, Variety] = {}
 
     def move(self, before: int, give_up: float, round_: int) -> bool:
         """Makes one move towards a fault before that step, or says that none is worth making.
@@ -55,7 +52,11 @@ class Explorer:
             for candidate, edit in edits.items()
             if _spliced(candidate) and candidate.step.index < before and candidate.test.is_open()
         }
-        if self._in_doubt() and self._hunt(belief, before, _SECOND_OPINION):
+        if (
+            self._passes == 1
+            and not site.known_passing
+            and self._hunt(belief, before, _SECOND_OPINION)
+        ):
             return True
         if self._settle_final_answer(belief, before):
             return True
@@ -75,29 +76,17 @@ class Explorer:
     def _collect(self, round_: int) -> None:
         """Turns the passing runs into edits, anew whenever more is known of their differences."""
         site = self._site
-        found: list[tuple[Fork | None, Run]] = [(None, run) for run in site.known_passing]
-        found += [(fork, run) for fork, runs in site.unedited() for run in runs]
-        for fork, run in found:
-            if run.status == "passed" and len(self._donors) < _MOST_DONORS:
-                self._donors.setdefault(run.id, (fork, run))
-        contrasts = agreed(
-            [site.contrast(run) for _, run in self._donors.values()],
-            [site.contrast(run) for _, run in found if self._donors and run.status == "failed"],
-        )
-        if contrasts == self._contrasts:
+        if not self._passes or (varieties := site.varieties()) == self._varieties:
             return
-        self._contrasts = contrasts
+        self._varieties = varieties
         site.candidates = [c for c in site.candidates if c.tried or not _spliced(c)]
-        failure = Failure(site.run, site.steps, site.sample)
-        for proposal in splice(failure, dict(zip(self._donors, contrasts, strict=True))):
+        for proposal in splice(Failure(site.run, site.steps, site.sample), varieties):
             site.admit(proposal, round_)
 
-    def _in_doubt(self) -> bool:
-        """One passing run may be luck, and two that disagree cannot show which of them is."""
-        own = [self._site.contrast(run) for fork, run in self._donors.values() if fork]
-        if len(own) != len(self._donors) or len(own) not in (1, 2):
-            return False
-        return len(own) == 1 or _turn_of(own[0]) != _turn_of(self._contrasts[0])
+    @property
+    def _passes(self) -> int:
+        site = self._site
+        return len(site.known_passing) + sum(Tally.of(runs).passed for _, runs in site.unedited())
 
     def _believe(self) -> tuple[Belief, dict[Candidate, Edit]]:
         site = self._site
@@ -106,10 +95,8 @@ class Explorer:
         for fork, runs in site.unedited():
             if fork.live or fork.step < last:  # A control of the last step can only repeat it.
                 belief.see(fork, Counts(Tally.of(runs).passed, len(runs)))
-        for (origin, _), contrast in zip(
-            self._donors.values(), self._contrasts[:_MOST_CONTRASTS], strict=False
-        ):
-            belief.see_contrast(origin, contrast)
+        if self._varieties:
+            belief.see_texts(self._varieties, site.output_step)
         edits = {}
         earlier: Counter[int] = Counter()
         waiting = set()
@@ -137,7 +124,7 @@ class Explorer:
         if chance >= _SURE and cause.names_a_cause(site, final):
             self._confirm(final)
             return True
-        if chance < _STILL_SURE or len(site.fresh_samples(step)) >= _FINAL_SAMPLES:
+        if chance < _STILL_SURE or len(site.fresh_samples(step, exactly=True)) >= _FINAL_SAMPLES:
             return False
         self._doing(f"sampling step {step} afresh")
         return site.sample(step) is not None
@@ -168,7 +155,7 @@ class Explorer:
             key=lambda fork: belief.mends(fork, before) + belief.gain(fork) / 4,
             default=None,
         )
-        if fork is None or len(self._donors) >= _MOST_DONORS:
+        if fork is None or self._passes >= _MOST_DONORS:
             return False
         if (chance := belief.mends(fork, before)) < give_up:
             return False
@@ -198,7 +185,3 @@ def _spliced(candidate: Candidate) -> bool:
 def _precedence(candidate: Candidate) -> tuple[bool, bool]:
     """The order in which the edits of one step are taken up."""
     return not candidate.tried, candidate.proposal.standing == "reworded"
-
-
-def _turn_of(contrast: Contrast) -> int | None:
-    return next((n for n, change in enumerate(contrast) if change.kind == "substance"), None)

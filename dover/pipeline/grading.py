@@ -48,8 +48,8 @@ class Grader:
         return max((score for score in scores if score is not None), default=0)
 
     def _followed(self, candidate: Candidate, replay: Run) -> bool | None:
-        # Nobody is left to carry out a new final answer.
-        if self._llm is None or candidate.symptom:
+        # Nobody is left to carry out a new final answer, and a passing run shows the right one.
+        if self._llm is None or candidate.symptom or replay.status == "passed":
             return None
         return debugger.carried_out(self._llm, candidate.run, replay)
 

@@ -20,8 +20,6 @@ def cases_of(scenario: Scenario, options: Options) -> list[Case]:
                 f"A log imported from {run.origin} cannot be replayed.",
                 "`dover locate` ranks its steps. Leave out --run to record the app afresh.",
             )
-        if not options.store.path(run.id).exists():
-            options.store.add(run)
     cases = [*map(scenario.case_for, options.runs), *options.cases] or scenario.cases
     for case in cases:
         if not case.expect:
@@ -30,6 +28,13 @@ def cases_of(scenario: Scenario, options: Options) -> list[Case]:
                 "Add a check to the scenario, such as `expect: {contains: TEXT}`.",
             )
     return cases
+
+
+def adopt(options: Options) -> None:
+    """Stores the given runs that came from files, so that their replays can name them."""
+    for run in options.runs:
+        if not options.store.path(run.id).exists():
+            options.store.add(run)
 
 
 def interventions_of(
@@ -58,6 +63,7 @@ def interventions_of(
 
 def reproduce(lab: Lab, run: Run, findings: CaseFindings) -> Run | None:
     """The run as the scenario checks it, if it fails. Forks mean nothing unless it repeats."""
+    findings.failure = _failure(run)
     replay = lab.attempt([lab.replays(run, None)])[0]
     if not is_evidence(replay):
         raise CouldNotTell(f"An unedited replay of {run.id} tells nothing. {trouble(replay)}")
@@ -68,11 +74,15 @@ def reproduce(lab: Lab, run: Run, findings: CaseFindings) -> Run | None:
             "Something that dover does not record decides the outcome: a tool that holds state "
             "(give it the policy `rerun`), a clock, a random number or an unsteady check.",
         )
+    findings.failure = _failure(replay)
     if replay.status == "passed":
         findings.outcome = "passed"
         return None
-    failed = [c.message or c.check for c in replay.checks if c.passed is False]
-    findings.failure = "\n".join([replay.error] if replay.error else failed)
     caveats = [note for note in [*run.notes, *replay.notes] if note.kind != "drift"]
     findings.notes += dict.fromkeys(one_line(note.text, 300) for note in caveats)
     return run.model_copy(update={"status": replay.status, "checks": replay.checks})
+
+
+def _failure(run: Run) -> str:
+    failed = [check.message or check.check for check in run.checks if check.passed is False]
+    return "\n".join([run.error] if run.error and run.status == "failed" else failed)

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 from dover import debugger, engine
 from dover.budget import Meter, Spend
-from dover.errors import BadInput, CouldNotTell
+from dover.errors import BadInput, CouldNotTell, OverBudget
 from dover.findings import Archive, CaseFindings, Investigation
 from dover.llm import Llm
 from dover.locators import ranker
@@ -21,7 +21,7 @@ from dover.pipeline.options import Options, Progress
 from dover.pipeline.publish import publish
 from dover.scenario import Budget, Case, Scenario
 from dover.trace.model import Fork, Run
-from dover.verdicts import ALPHA
+from dover.verdicts import Allowance
 
 _KNOWN_PASSES = 2
 
@@ -38,6 +38,7 @@ def investigate(
     """
     options = options or Options()
     cases = intake.cases_of(scenario, options)
+    intake.adopt(options)
     runner = engine.Runner(
         scenario,
         store=options.store,
@@ -106,8 +107,10 @@ class _Work:
         todo = [n for n, run in enumerate(runs) if n < len(given) or run.status == "failed"]
         wishes = intake.interventions_of(self._scenario, runs, todo, self.found.cases)
         first_runs = {c.name: run for c, run in zip(cases, runs, strict=True) if is_evidence(run)}
-        for n in todo:
+        allowance = Allowance()
+        for done, n in enumerate(todo):
             case, findings = cases[n], self.found.cases[n]
+            allowance.failures = len(todo) - done
             if self._outage:
                 findings.problem = self._outage
                 continue
@@ -119,7 +122,7 @@ class _Work:
                 self._lab(Meter(self._scenario.budget, findings.spent)),
                 findings,
                 llm=self._llm(),
-                alpha=ALPHA / len(todo),
+                allowance=allowance,
                 paper=self._options.protocol == "paper",
                 ranker=self._ranker,
                 interventions=wishes[n],
@@ -139,7 +142,7 @@ class _Work:
         self._doing("running the task" if len(cases) == 1 else f"running {len(cases)} tasks")
         runs = lab.attempt([lab.whole_runs(case) for case in cases])
         if all(run.problem == "outage" for run in runs):
-            raise CouldNotTell(trouble(runs[0]), "Check the app's model endpoint, and run again.")
+            raise CouldNotTell(trouble(runs[0]))
         return runs
 
     def _investigate(self, investigator: CaseInvestigator, run: Run) -> None:
@@ -148,6 +151,8 @@ class _Work:
         try:
             if failure := intake.reproduce(investigator.lab, run, findings):
                 self._guarded(investigator, failure)
+        except OverBudget as error:
+            findings.notes.append(f"{error.cause} {error.fix}".strip())
         except CouldNotTell as error:
             findings.problem = f"{error.cause} {error.fix}".strip()
         findings.spent, self._last = self._meter.spent, findings

@@ -15,6 +15,8 @@ from dover.verdicts import Counts
 
 _MISSES = 3
 """How many replays in a row may tell nothing before their arm is given up."""
+_OUTAGES = 6
+"""The same where the endpoint is at fault, since one that is only unsteady may be waited out."""
 
 
 class Runs(Protocol):
@@ -45,9 +47,14 @@ class Arm:
         return Counts(sum(run.status == "passed" for run in self.runs), len(self.runs))
 
     @property
+    def failure(self) -> Run | None:
+        return next((run for run in self.runs if run.status == "failed"), None)
+
+    @property
     def stuck(self) -> Run | None:
         """The last of a row of replays that told nothing."""
-        return self.last_miss if self.misses >= _MISSES else None
+        down = self.last_miss and self.last_miss.problem == "outage"
+        return self.last_miss if self.misses >= (_OUTAGES if down else _MISSES) else None
 
 
 def is_evidence(run: Run) -> bool:
@@ -62,6 +69,10 @@ def trouble(run: Run) -> str:
     return run.error or f"The run ended with the problem {run.problem!r}."
 
 
+def outage(run: Run) -> CouldNotTell:
+    return CouldNotTell(trouble(run), "The same command resumes, and pays for no run twice.")
+
+
 class Lab:
     def __init__(
         self,
@@ -72,6 +83,7 @@ class Lab:
     ) -> None:
         self.runner = runner
         self.meter = meter
+        self.outages: list[Run] = []
         self._ledger = ledger
         self._on_run = on_run
         self._arms: dict[str, Arm] = {}
@@ -118,7 +130,7 @@ class Lab:
                     drawn[n] = run
             for arm in arms:
                 if arm.stuck and arm.stuck.problem == "outage":
-                    raise CouldNotTell(trouble(arm.stuck), "Run the same command again to resume.")
+                    raise outage(arm.stuck)
         return [drawn[n] for n in range(len(arms))]
 
     def attempt(self, arms: Sequence[Arm]) -> list[Run]:
@@ -163,6 +175,8 @@ class Lab:
             arm.discarded += 1
             arm.misses += 1
             arm.last_miss = run
+        if run.problem == "outage":
+            self.outages.append(run)
         self._on_run(run)
         if run.problem == "budget":
             raise OverBudget(trouble(run))

@@ -1,18 +1,17 @@
 """The lasting fix: a change of instructions, tested from the start of the run on every task."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from dover import checks, debugger
+from dover import debugger
 from dover.findings import LastingFix, Tally, TaskResult
 from dover.llm import Llm
-from dover.pipeline.candidate import Candidate, Test
+from dover.pipeline.answers import states_answer
+from dover.pipeline.candidate import Test
 from dover.pipeline.lab import Lab, trouble
-from dover.proposers.parts import numbers
 from dover.scenario import Case
 from dover.text import count
-from dover.trace.model import Instructions, Run
+from dover.trace.model import Fork, Instructions, Run
 from dover.verdicts import Allowance
 
 _ATTEMPTS = 2
@@ -33,22 +32,21 @@ class FixFinder:
     paper: bool
     doing: Callable[[str], None]
 
-    def find(self, repair: Candidate, validated: Sequence[Candidate]) -> LastingFix | None:
-        """The best of the validated changes of instructions and of the debugger's own."""
+    def find(
+        self, changes: Sequence[tuple[Instructions, str]], run: Run, repair: Fork
+    ) -> LastingFix | None:
+        """The best of `changes`, each with its proposer, and of those drawn from `repair`."""
         tried: list[LastingFix] = []
-        for candidate in validated:
-            if (told := candidate.proposal.fork.instructions) and not _shippable(tried):
-                change = told.model_copy(update={"step": 0})
-                tried.append(self._verify(change, candidate.proposal.proposer))
+        for change, proposer in changes:
+            if not _shippable(tried):
+                tried.append(self._verify(change.model_copy(update={"step": 0}), proposer))
         for _ in range(_ATTEMPTS):
             if self.llm is None or _shippable(tried) or self.lab.left < 2:
                 break
             self.doing("writing a lasting fix")
             written, failed = None, [fix.change for fix in tried]
             with self.lab.keeping(0):
-                written = debugger.generalise(
-                    self.llm, repair.run, repair.proposal.fork, tried=failed
-                )
+                written = debugger.generalise(self.llm, run, repair, tried=failed)
             if written is None:
                 break
             tried.append(self._verify(written, "debugger"))
@@ -72,7 +70,7 @@ class FixFinder:
             fix.tasks[0].effect = "still_fails" if fix.verdict == "refuted" else "unclear"
             return fix
         fix.verdict, fix.tasks[0].effect = "validated", "fixes"
-        fix.tasks += self._try_others(change)
+        fix.tasks += self._try_others(change) if self.others else []
         fix.fixes = [task.case for task in fix.tasks if task.effect == "fixes"]
         fix.breaks = [task.case for task in fix.tasks if task.effect == "breaks"]
         untested = sum(task.effect == "untested" for task in fix.tasks)
@@ -118,22 +116,6 @@ class FixFinder:
 
     def _test(self, case: Case, change: Instructions) -> Test:
         return Test(self.lab.whole_runs(case, change), self.lab.whole_runs(case), self.paper)
-
-
-def states_answer(change: Instructions, case: Case) -> bool:
-    """Whether the new text holds an expected answer, or a number from one, that the old did not."""
-
-    def holds(text: str, answer: str) -> bool:
-        core = re.escape(answer.strip(" .!"))
-        # Counts and list markers turn up in any rule, so a lone digit must be the whole answer.
-        values = {n for n in numbers(answer) if len(n) > 1 or n == answer}
-        stated = re.search(rf"(?<![\w.]){core}(?!\w|\.\d)", text, re.IGNORECASE)
-        return bool(core and stated) or bool(values & numbers(text))
-
-    return any(
-        holds(change.text, answer) and not holds(change.replace or "", answer)
-        for answer in checks.expected_texts(case.expect)
-    )
 
 
 def _clear(test: Test) -> bool:

@@ -68,7 +68,7 @@ class Ledger:
 @contextmanager
 def open_ledger(store: Store, scenario: Scenario, settings: object) -> Iterator[Ledger | None]:
     """The ledger of this very investigation, or None while another process holds it."""
-    path = store.home / "unfinished" / _fingerprint(scenario, settings)
+    path = store.prepare() / "unfinished" / _fingerprint(scenario, settings)
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(path.with_suffix(".lock")).acquire(blocking=False)

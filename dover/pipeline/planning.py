@@ -2,6 +2,7 @@
 
 from dover.budget import Spend
 from dover.llm import Llm
+from dover.pipeline import intake
 from dover.pipeline.history import History
 from dover.pipeline.options import Options
 from dover.scenario import Budget, Scenario
@@ -28,7 +29,7 @@ class Plan(Shape):
 
 
 def plan(scenario: Scenario, options: Options) -> Plan:
-    cases = options.cases or ([] if options.runs else scenario.cases)
+    cases = intake.cases_of(scenario, options)[len(options.runs) :]
     tasks = len(cases) + len(options.runs)
     llm = Llm.from_scenario(scenario, home=options.store.home)
     history = History(options.store, scenario)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from dover.debugger import Attempt
 from dover.errors import BadInput
@@ -13,11 +14,12 @@ from dover.pipeline.grading import Grader
 from dover.pipeline.site import Site
 from dover.proposers import Failure, Proposal, Proposer, mend, user
 from dover.scenario import Intervention
-from dover.trace.model import Run
+from dover.trace.model import Fork, Run
 from dover.verdicts import Allowance
 
 ROUNDS = 4
 _MOST_SITES = 4
+_MOST_COMBINED = 2
 # The chance of a passing replay below which none is looked for.
 _GIVE_UP_ONCE_EXPLAINED, _GIVE_UP_FOR_NOW, _GIVE_UP = 0.05, 0.06, 0.008
 
@@ -32,13 +34,15 @@ class Search:
         rank: Callable[[Run], Sequence[Suspect]],
         model: Proposer | None = None,
         interventions: Sequence[Intervention] = (),
+        blind: Callable[[Candidate], Fork] = lambda candidate: candidate.proposal.fork,
         doing: Callable[[str], None] = lambda activity: None,
     ) -> None:
+        """`blind` gives an edit as the debugger may see it."""
         self.sites = [site]
         self.round = 1
         self._lab, self._allowance, self._grader = site.lab, allowance, grader
         self._rank, self._model, self._interventions = rank, model, interventions
-        self._doing = doing
+        self._blind, self._doing = blind, doing
         self._asked: dict[Site, int] = {}
         self._explorers: dict[Site, Explorer] = {}
 
@@ -60,7 +64,9 @@ class Search:
                 self._propose(self.sites[-1], self._model)
             if self.round == 2 and self.found is None:
                 self._explore(first, _GIVE_UP_FOR_NOW)
-        for site in self.sites:
+        searched = list(self.sites)
+        self._combine_users()
+        for site in searched:
             self._explore(site, _GIVE_UP)
         if self.found is None:
             # An edit that works one time in three is easily dropped, so all get a second look.
@@ -80,7 +86,9 @@ class Search:
         steps = [step for step in site.steps if step.index < self._frontier(site)]
         if not steps:
             return
-        attempts = [_attempt(c) for c in site.candidates if c.tried and not c.test.validated]
+        attempts = [
+            _attempt(c, self._blind(c)) for c in site.candidates if c.tried and not c.test.validated
+        ]
         if self._asked.get(site) == len(attempts):
             return  # Nothing was learnt since, so the answers would be the same.
         self._asked[site] = len(attempts)
@@ -126,10 +134,16 @@ class Search:
 
     def _explore(self, site: Site, give_up: float) -> None:
         explorer = self._explorers.setdefault(site, Explorer(site, self._allowance, self._doing))
-        while explorer.move(
-            self._frontier(site), _GIVE_UP_ONCE_EXPLAINED if self.found else give_up, self.round
-        ):
-            pass
+        checked = None
+        while True:
+            limit = _GIVE_UP_ONCE_EXPLAINED if self.found else give_up
+            if explorer.move(self._frontier(site), limit, self.round):
+                continue
+            if (found := self.found) is None or found == checked or found[0] is not site:
+                return
+            # A step that seldom goes right by itself may only be making up for an earlier one.
+            checked = found
+            cause.luck(site, found[1].step.index, self._doing)
 
     def _build_on_progress(self) -> bool:
         """Searches a replay in which an edit did some good, for the fault that remains."""
@@ -143,22 +157,41 @@ class Search:
         if not footholds or len(self.sites) >= _MOST_SITES:
             return False
         parent, run = max(footholds, key=lambda f: (f[0].progress or 0, -f[0].step.index))
-        site = Site(self._lab, run, self._rank(run), paper=parent.test.paper, parent=parent)
-        self.sites.append(site)
-        later = []
-        for wish in self._interventions:
-            # The edit may have changed the route, so that the step is no longer there.
-            with suppress(BadInput):
-                later.append(user.propose(wish, run))
-        self._test_users(site, [p for p in later if p.fork.step in site.suspicion])
+        site = self._open(parent, run)
+        self._test_users(site, self._later_wishes(site))
         self._propose(site, mend.recompute, mend.retry, self._model)
         return True
 
+    def _combine_users(self) -> None:
+        """Tries the user's edits together. Where nothing measures progress, two faults hide it."""
+        own = [c for c in self.sites[0].candidates if c.proposal.proposer == "user"]
+        last = max((c.step.index for c in own), default=0)
+        used = [site.parent for site in self.sites]
+        early = [c for c in own if c.step.index < last and c.test.refuted and c not in used]
+        for parent in sorted(early, key=lambda c: c.step.index)[:_MOST_COMBINED]:
+            if self.found is None and (run := parent.test.edited.failure):
+                site = self._open(parent, run)
+                wishes = self._later_wishes(site)
+                self._test_users(site, [replace(w, proposer="combination") for w in wishes])
 
-def _attempt(candidate: Candidate) -> Attempt:
+    def _open(self, parent: Candidate, run: Run) -> Site:
+        site = Site(self._lab, run, self._rank(run), paper=parent.test.paper, parent=parent)
+        self.sites.append(site)
+        return site
+
+    def _later_wishes(self, site: Site) -> list[Proposal]:
+        wishes = []
+        for wish in self._interventions:
+            # The edit may have changed the route, so that the step is no longer there.
+            with suppress(BadInput):
+                wishes.append(user.propose(wish, site.run))
+        return [wish for wish in wishes if wish.fork.step in site.suspicion]
+
+
+def _attempt(candidate: Candidate, shown: Fork) -> Attempt:
     passed, total = candidate.test.edited.counts
     followed = candidate.carried_out.rate > 0.5 if candidate.carried_out else None
-    return Attempt(candidate.proposal.fork, passed, total, followed)
+    return Attempt(shown, passed, total, followed)
 
 
 def _foothold(candidate: Candidate) -> Run | None:
@@ -168,5 +201,5 @@ def _foothold(candidate: Candidate) -> Run | None:
     if candidate.made_progress:
         return candidate.furthest
     if candidate.proposal.standing == "mended":
-        return next((run for run in candidate.test.edited.runs if run.status == "failed"), None)
+        return candidate.test.edited.failure
     return None

@@ -13,7 +13,9 @@ from dover.verdicts import Allowance
 _MOST_TRIALS = 8
 
 
-def shrink(site: Site, whole: Candidate, allowance: Allowance) -> Candidate | None:
+def shrink(
+    site: Site, whole: Candidate, allowance: Allowance, doing: Callable[[str], None]
+) -> Candidate | None:
     """A smaller edit that was validated in its own right, if one is found.
 
     Delta debugging on a few replays chooses it, and may be fooled. The confirmation may not.
@@ -26,6 +28,7 @@ def shrink(site: Site, whole: Candidate, allowance: Allowance) -> Candidate | No
     )
     if len(parts.changes) < 2:
         return None
+    doing("shrinking the edit")
 
     def fork_of(changes: list[Change]) -> Fork:
         text = parts.apply(changes).strip()

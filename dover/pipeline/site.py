@@ -1,6 +1,7 @@
 """A failed run that is being searched: the failure itself, or a replay that holds a first edit."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 from dover import engine
 from dover.engine.replay.tape import kept_by
@@ -9,7 +10,7 @@ from dover.locators import Suspect
 from dover.pipeline.candidate import Candidate, Test
 from dover.pipeline.lab import Lab
 from dover.proposers import Proposal
-from dover.proposers.splice import Contrast, contrast
+from dover.proposers.splice import Contrast, Difference, Variety, contrast
 from dover.trace.model import Fork, Run, Step
 
 
@@ -39,6 +40,12 @@ class Site:
     @property
     def steps(self) -> list[Step]:
         return [self.run.steps[index] for index in self.suspicion]
+
+    @cached_property
+    def output_step(self) -> int:
+        """The last editable step that the output quotes, or else the last of all."""
+        texts = {n: self.run.steps[n].text.strip() for n in self.suspicion}
+        return max([n for n, text in texts.items() if text and text in self.run.output] or texts)
 
     def admit(self, proposal: Proposal, round_: int) -> Candidate | None:
         """Takes up an edit that is new and fits. One of the user's must fit, and may repeat."""
@@ -85,13 +92,29 @@ class Site:
             self._contrasts[other.id] = contrast(self.run, other)
         return self._contrasts[other.id]
 
-    def fresh_samples(self, step: int) -> list[Run]:
-        """The unedited replays in which this step ran again, on inputs the same in substance."""
+    def varieties(self) -> dict[int, Variety]:
+        """How each step varied in the unedited replays, and in the runs that were known to pass."""
+        runs: list[tuple[set[int], Run]] = [(set(), run) for run in self.known_passing]
+        runs += [(self.served(fork), run) for fork, runs in self.unedited() for run in runs]
+
+        def seen(step: int, status: str) -> dict[str, Difference]:
+            return {
+                run.id: self.contrast(run)[step]
+                for served, run in runs
+                if run.status == status and step not in served
+            }
+
+        return {
+            n: Variety(seen(n, "passed"), [*seen(n, "failed").values()]) for n in self.suspicion
+        }
+
+    def fresh_samples(self, step: int, *, exactly: bool = False) -> list[Run]:
+        """The unedited replays in which this step ran again, on the same inputs but for wording."""
 
         def counts(run: Run) -> bool:
             *before, own = self.contrast(run)[: step + 1]
             live = own.other is not None and own.other.source == "live"
-            return live and all(difference.kind != "substance" for difference in before)
+            return live and not any(d.marks if exactly else d.weighty for d in before)
 
         return [
             run

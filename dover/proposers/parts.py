@@ -33,6 +33,12 @@ def words(text: str) -> set[str]:
     return set(re.findall(r"[^\W\d_]{2,}", text.casefold()))
 
 
+def tokens(text: str) -> set[str]:
+    """Its words, numbers and ids, each in one spelling."""
+    found = re.findall(rf"({_NUMBER})(?![^\W_])|([^\W_]+)", text.casefold())
+    return {word or re.sub(r",|\.0+$", "", number) for number, word in found}
+
+
 def _segments(old: str, new: str) -> Iterator[Change]:
     """Whole sentences, but single words within a sentence that is much as it was."""
     for same, olds, news in _blocks(_sentences(old), _sentences(new)):

@@ -1,16 +1,30 @@
 """Edits taken from a run that passed: a fresh sample of a step, or a later step spliced in."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import dataclass
+from typing import NamedTuple
 
-from dover.proposers.parts import Parts, numbers, words
-from dover.proposers.proposal import Failure, Proposal, Standing
+from dover.proposers.parts import Parts, tokens
+from dover.proposers.proposal import Failure, Proposal
 from dover.trace.compare import compare
 from dover.trace.model import Fork, Run, Step
 
 _FEW_CHANGES = 3
+
+
+class Mark(NamedTuple):
+    """One way in which a step differs: a word or number that it gained or lost, or its act."""
+
+    token: str
+    gained: bool
+    weighty: bool
+    """A number, an act, or a word that later steps took up. Others may be mere wording."""
+
+
+_ACTS = Mark("", gained=False, weighty=True)
+"""The step calls other tools, fails otherwise, or sends the run another way."""
+_REORDERED = Mark("", gained=False, weighty=False)
 
 
 @dataclass(frozen=True)
@@ -19,18 +33,11 @@ class Difference:
 
     other: Step | None
     """None where the other run has no such step."""
-    changed: bool = True
-    acts: bool = False
-    """It calls other tools, fails otherwise, or sends the run another way."""
-    lost: frozenset[str] = frozenset()
-    gained: frozenset[str] = frozenset()
-    """The values that only one of the two has: numbers, and words that later steps took up."""
+    marks: frozenset[Mark] = frozenset()
 
     @property
-    def kind(self) -> Literal["same", "wording", "substance"]:
-        if not self.changed:
-            return "same"
-        return "substance" if self.acts or self.lost or self.gained else "wording"
+    def weighty(self) -> bool:
+        return any(mark.weighty for mark in self.marks)
 
 
 Contrast = list[Difference]
@@ -45,84 +52,95 @@ def contrast(run: Run, other: Run) -> Contrast:
         if pair.a is None:
             continue
         if pair.b is None:
-            found.append(Difference(None, acts=True))
+            found.append(Difference(None, frozenset([_ACTS])))
             continue
         old, new = run.steps[pair.a], other.steps[pair.b]
         if pair.change == "same":
-            found.append(Difference(new, changed=False))
+            found.append(Difference(new))
             continue
+        before, after = tokens(old.text), tokens(new.text)
+        marks = {Mark(t, False, ours.weighs(t, old, theirs)) for t in before - after}
+        marks |= {Mark(t, True, theirs.weighs(t, new, ours)) for t in after - before}
         rerouted = any(p.change in ("added", "removed") for p in pairs[position + 1 : position + 2])
-        acts = [*map(str, old.tool_calls), old.error] != [*map(str, new.tool_calls), new.error]
-        lost = (numbers(old.text) - numbers(new.text)) | ours.taken_up(old, theirs)
-        gained = (numbers(new.text) - numbers(old.text)) | theirs.taken_up(new, ours)
-        found.append(Difference(new, True, acts or rerouted, frozenset(lost), frozenset(gained)))
+        if rerouted or _act(old) != _act(new):
+            marks.add(_ACTS)
+        found.append(Difference(new, frozenset(marks or [_REORDERED])))
     return found
 
 
-def agreed(passing: Sequence[Contrast], failing: Sequence[Contrast]) -> list[Contrast]:
-    """The contrasts of the passing runs, less the values that seem to be noise.
-
-    A value that matters recurs: the right one in other passing runs, or the wrong one in any
-    replay. An id or a time never does.
-    """
-
-    def repeats(difference: Difference) -> bool:
-        step = difference.other
-        return step is not None and step.source == "live" and difference.kind != "substance"
-
-    def borne_out(step: int, own: Difference) -> Difference:
-        others = [c[step].gained for c in passing if c[step] is not own and c[step].gained]
-        if not (own.gained and others) or any(repeats(c[step]) for c in [*passing, *failing]):
-            return own
-        return replace(own, gained=own.gained & frozenset().union(*others), lost=frozenset())
-
-    return [[borne_out(*pair) for pair in enumerate(differences)] for differences in passing]
+def _act(step: Step) -> list[str | None]:
+    return [*map(str, step.tool_calls), step.error]
 
 
-def splice(failure: Failure, passing: Mapping[str, Contrast]) -> Iterator[Proposal]:
-    """`passing` has the contrast of each passing run, by its id."""
-    editable = {step.index for step in failure.steps}
-    for run_id, differences in passing.items():
-        first = True
-        for step, change in zip(failure.run.steps, differences, strict=True):
-            if change.changed and step.index in editable:
-                yield from _borrow(step, change, run_id, same_inputs=first)
-            first = first and change.kind != "substance"
+@dataclass
+class Variety:
+    """How one step varied over the replays in which it ran again."""
+
+    passing: dict[str, Difference]
+    """By the id of the run."""
+    failing: Sequence[Difference]
+
+    def counts(self) -> dict[Mark, tuple[int, int]]:
+        """In how many of the passing runs, and of the failing ones, each mark was seen."""
+        passed = Counter(mark for seen in self.passing.values() for mark in seen.marks)
+        failed = Counter(mark for seen in self.failing for mark in seen.marks)
+        return {mark: (passed[mark], failed[mark]) for mark in passed.keys() | failed.keys()}
+
+    def telling(self) -> set[Mark]:
+        """The marks that best tell passes from failures. An id or a time is not one for long."""
+        scores = {mark: a - b + mark.weighty / 2 for mark, (a, b) in self.counts().items() if a}
+        best = max(scores.values(), default=0)
+        return {mark for mark, score in scores.items() if score == best}
 
 
-def _borrow(step: Step, change: Difference, run_id: str, same_inputs: bool) -> Iterator[Proposal]:
+def splice(failure: Failure, varieties: Mapping[int, Variety]) -> Iterator[Proposal]:
+    """For each step, the text of each passing run that changed it, the most telling first."""
+    for step in sorted(failure.steps, key=lambda step: step.index):
+        variety = varieties[step.index]
+        telling = variety.telling()
+        donors = sorted(variety.passing.items(), key=lambda pair: -len(pair[1].marks & telling))
+        for run_id, change in donors:
+            same_inputs = not any(
+                run_id in earlier.passing and earlier.passing[run_id].weighty
+                for index, earlier in varieties.items()
+                if index < step.index
+            )
+            yield from _borrow(step, change, change.marks & telling, run_id, same_inputs)
+
+
+def _borrow(
+    step: Step, change: Difference, telling: frozenset[Mark], run_id: str, same_inputs: bool
+) -> Iterator[Proposal]:
     other = change.other
     # The result of another call would be a forgery, and could only mask the wrong call.
-    if other is None or other.error or other.arguments != step.arguments:
+    if other is None or not change.marks or other.error or other.arguments != step.arguments:
         return
     proposer, reason = "splice", f"This is from the same step of {run_id}, which passed."
     if same_inputs:
         proposer, reason = "resample", f"A fresh sample of the step, from {run_id}, which passed."
-    standing: Standing = "borrowed" if change.kind == "substance" else "reworded"
     # Where a few values are all that matters, they go first: that edit needs no shrinking.
-    parts, values = Parts(step.text, other.text), change.lost | change.gained
-    vital = [c for c in parts.changes if values & (numbers(" ".join(c)) | words(" ".join(c)))]
+    parts, values = Parts(step.text, other.text), {mark.token for mark in telling}
+    vital = [c for c in parts.changes if values & tokens(" ".join(c))]
     texts = [other.text]
     if 0 < len(vital) <= _FEW_CHANGES and not (step.tool_calls or other.tool_calls):
         texts.insert(0, parts.apply(vital))
     for text in dict.fromkeys(texts):
-        yield Proposal(proposer, Fork(step=step.index, text=text), reason, standing)
+        fork = Fork(step=step.index, text=text)
+        yield Proposal(proposer, fork, reason, "borrowed" if telling else "reworded")
 
 
 class _Vocabulary:
     def __init__(self, run: Run) -> None:
-        self._steps = run.steps
+        self._length = len(run.steps)
         self._uses: defaultdict[str, list[Step]] = defaultdict(list)
         for step in run.steps:
-            for word in words(step.text):
-                self._uses[word].append(step)
+            for token in tokens(step.text):
+                self._uses[token].append(step)
 
-    def taken_up(self, step: Step, other: "_Vocabulary") -> set[str]:
-        """The step's words that the other run lacks, and that a tool or most later steps use."""
-        remaining = len(self._steps) - step.index - 1
-
-        def spreads(word: str) -> bool:
-            later = [use for use in self._uses[word] if use.index > step.index]
-            return 2 * len(later) > remaining or any(use.tool_calls for use in later)
-
-        return {word for word in words(step.text) if word not in other._uses and spreads(word)}
+    def weighs(self, token: str, step: Step, other: "_Vocabulary") -> bool:
+        """A word does if the other run lacks it, and a tool or most later steps use it."""
+        if token.replace(".", "").isdigit():
+            return True
+        later = [use for use in self._uses[token] if use.index > step.index]
+        spreads = 2 * len(later) >= self._length - step.index or any(s.tool_calls for s in later)
+        return spreads and token not in other._uses

@@ -38,11 +38,14 @@ class Allowance:
 
     def __init__(self, alpha: float = ALPHA) -> None:
         self.left = alpha
+        self.failures = 1
+        """How many failures are yet to be investigated, the present one included."""
 
     def stake(self) -> float:
-        """Takes half of what is left for a new test, and gives the evidence that it must reach."""
-        self.left /= 2
-        return 1 / self.left
+        """Takes a new test's share of what is left, and gives the evidence that it must reach."""
+        share = self.left / (self.failures + 1)
+        self.left -= share
+        return 1 / share
 
     def refund(self, threshold: float) -> None:
         """Takes back the stake of a test that validated.

@@ -1,0 +1,39 @@
+"""Keeping the expected answer out of what the debugger reads, and out of a lasting fix."""
+
+import re
+
+from dover import checks
+from dover.proposers.parts import numbers
+from dover.scenario import Case
+from dover.trace.model import Fork, Instructions, Run
+
+_WITHHELD = "[withheld]"
+_NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
+
+
+def states_answer(change: Instructions, case: Case) -> bool:
+    """Whether the new text holds an expected answer, or a number from one, that the old did not."""
+    return _masked(change.text, change.replace or "", case) != change.text
+
+
+def blinded(fork: Fork, run: Run, case: Case) -> Fork:
+    """An edit as the debugger may see it. A user or a passing run may put the answer in."""
+    if told := fork.instructions:
+        text = _masked(told.text, told.replace or "", case)
+        return fork.model_copy(update={"instructions": told.model_copy(update={"text": text})})
+    # What the log shows anyway stays, since a gap in its place would point at it.
+    known = "\n".join(step.text for step in run.steps)
+    return fork.model_copy(update={"text": _masked(fork.text or "", known, case)})
+
+
+def _masked(text: str, known: str, case: Case) -> str:
+    hidden: set[str] = set()
+    for answer in checks.expected_texts(case.expect):
+        core = re.escape(answer.strip(" .!"))
+        phrase = re.compile(rf"(?<![\w.]){core}(?!\w|\.\d)", re.IGNORECASE)
+        if core and not phrase.search(known):
+            text = phrase.sub(_WITHHELD, text)
+        # Counts and list markers turn up in any rule, so a lone digit must be the whole answer.
+        hidden |= {n for n in numbers(answer) if len(n) > 1 or n == answer}
+    hidden -= numbers(known)
+    return _NUMBER.sub(lambda found: _WITHHELD if numbers(found[0]) & hidden else found[0], text)
