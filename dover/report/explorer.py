@@ -111,6 +111,16 @@ class Explorer:
     def lane_of(self) -> dict[int, int]:
         return {step.index: n for n, lane in enumerate(self.lanes) for step in lane.steps}
 
+    @cached_property
+    def branches(self) -> list[Experiment]:
+        """The experiments from top to bottom, so that few branches cross another's label."""
+
+        def place(experiment: Experiment) -> tuple[int, bool, int]:
+            right = self.has_room_after(experiment.step)
+            return experiment.builds_on or 0, right, -experiment.step if right else experiment.step
+
+        return sorted(self.experiments, key=place)
+
     @property
     def roomy(self) -> bool:
         return len(self.run.steps) * _ROOMY_STEP <= _SCREEN

@@ -74,7 +74,8 @@ function prompt(step) {
 
 function message(item) {
   const role = item?.role ?? item?.type ?? "user";
-  return block(item?.role && item.name ? `${role} (${item.name})` : String(role), spoken(item));
+  const named = item?.role && item.name && item.name !== role;
+  return block(named ? `${role} (${item.name})` : String(role), spoken(item));
 }
 
 function spoken(item) {
