@@ -9,6 +9,7 @@ from autogen_agentchat.teams import Swarm
 from dover.adapter import Adapter, Invocation
 from dover_adapters.autogen import (
     agents,
+    assistant,
     code,
     history,
     memory,
@@ -28,7 +29,18 @@ class AutoGen(Adapter):
 
     def install(self) -> None:
         check_private_api()
-        for part in (messages, history, visits, teams, agents, models, tools, code, memory):
+        for part in (
+            messages,
+            history,
+            visits,
+            teams,
+            agents,
+            assistant,
+            tools,
+            code,
+            memory,
+            models,
+        ):
             part.install()
 
     def accepts(self, app: Any) -> bool:
@@ -48,7 +60,7 @@ class AutoGen(Adapter):
 
     def invocation(self, app: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Invocation:
         task = args[0] if args else kwargs.get("task", kwargs.get("messages"))
-        return Invocation(list(task) or None if isinstance(task, list | tuple) else task)
+        return Invocation((list(task) or None) if isinstance(task, list | tuple) else task)
 
     def plain_task(self, task: Any) -> Any:
         return messages.plain_task(task)

@@ -13,6 +13,14 @@ from autogen_core.tools import StaticWorkbench
 
 from dover.adapter import hook
 
+TOOL_CALL_PARAMETERS = [
+    "tool_call",
+    "workbench",
+    "handoff_tools",
+    "agent_name",
+    "cancellation_token",
+    "stream",
+]
 _FIELDS: dict[Any, set[str]] = {
     AssistantAgent: {"_handoffs", "_workbench"},
     SocietyOfMindAgent: {"_team", "_model_context"},
@@ -23,12 +31,13 @@ _FIELDS: dict[Any, set[str]] = {
         "_group_chat_manager_name",
         "_is_running",
     },
+    BaseGroupChatManager: {"_name"},
     ChatAgentContainer: {"_agent"},
     StaticWorkbench: {"_tools", "_override_name_to_original"},
     TaskRunnerTool: {"_task_runner"},
 }
 _METHODS: list[tuple[Any, str, list[str]]] = [
-    (AssistantAgent, "_execute_tool_call", ["tool_call", "workbench", "handoff_tools"]),
+    (AssistantAgent, "_execute_tool_call", TOOL_CALL_PARAMETERS),
     (UserProxyAgent, "_get_input", ["self", "prompt"]),
     (BaseGroupChatManager, "_log_speaker_selection", ["self", "speaker_names"]),
     (BaseGroupChatManager, "update_message_thread", ["self", "messages"]),

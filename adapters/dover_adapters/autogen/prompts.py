@@ -39,7 +39,7 @@ class ResultCodec(ModelCodec):
         return CreateResult(
             finish_reason="function_calls" if calls else "stop",
             content=calls or reply.text,
-            thought=reply.text or None if calls else None,
+            thought=reply.text if calls and reply.text else None,
             usage=RequestUsage(reply.usage.input, reply.usage.output),
             cached=False,
         )

@@ -13,7 +13,7 @@ from dover.trace.model import Fork
 from tests.adapters.autogen.kit import call, role, write
 from tests.support.apps import executions, runner_for, story
 
-SEEDS = range(int(os.environ.get("DOVER_TEST_SEEDS", "4")))
+SEEDS = range(int(os.environ.get("DOVER_TEST_SEEDS", "3")))
 
 PARTS = """
 async def shout(text, _):

@@ -142,6 +142,30 @@ def test_an_agent_that_a_served_tool_ran_remembers_that_call(server, expert):
     assert (again.error, again.output, executions()) == (None, "I have had 3", ["ask"] * 4)
 
 
+def test_what_a_tool_streamed_is_served_with_it(server):
+    server.script = scripted(clerk=call("sweep"))
+    path = write("""
+        from autogen_core.tools import BaseStreamTool
+        from pydantic import BaseModel
+
+        class Nothing(BaseModel):
+            pass
+
+        class Sweep(BaseStreamTool):
+            run = None
+
+            async def run_stream(self, args, cancellation_token):
+                ran("sweep")
+                yield TextMessage(source="sweep", content="All clear")
+                yield Nothing()
+
+        clerk = agent("clerk", tools=[Sweep(Nothing, Nothing, "sweep", "Sweeps.")])
+        stop = TextMentionTermination("All clear")
+        app = RoundRobinGroupChat([clerk], termination_condition=stop, max_turns=2)
+    """)
+    assert len(recorded(path, server).steps) == 3
+
+
 def test_a_divergence_inside_a_tool_is_not_turned_into_text(server):
     server.script = scripted(boss=call("planner", task="Plan"))
     source = 'app = agent("boss", tools=[AgentTool(agent("planner"{}))], reflect_on_tool_use=False)'
