@@ -16,6 +16,7 @@ from dover.scenario import Scenario
 from dover.text import count
 from dover.trace.importers.who_and_when import as_message
 from dover.trace.model import Run
+from dover.trace.prompt import Prompt
 from dover.trace.redact import Redactor
 from dover.trace.shape import Shape
 
@@ -96,7 +97,7 @@ class Dataset:
         instructions = {agent: run.instructions(agent) for agent in run.agents}
         return {
             "is_correct": False,
-            "question": task_text(run),
+            "question": task_text(run) or _first_request(run),
             "question_ID": run.case or run.id,
             "level": "",
             "ground_truth": "\n".join(checks.expected_texts(expect)) or checks.describe(expect),
@@ -106,6 +107,12 @@ class Dataset:
             "mistake_reason": reason,
             "system_prompt": {agent: text for agent, text in instructions.items() if text},
         }
+
+
+def _first_request(run: Run) -> str:
+    """A command is given no task, so what it first asks of a model stands in."""
+    prompt = next(filter(None, (run.prompt(step.index) for step in run.steps)), Prompt())
+    return next((message.text for message in prompt.messages if message.role == "user"), "")
 
 
 def read_evidence(folder: Path) -> tuple[list[Evidence], int]:

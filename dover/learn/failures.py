@@ -37,8 +37,8 @@ class Failures:
         self.notes: list[str] = []
 
     def __iter__(self) -> Iterator[tuple[Case, Run | None]]:
-        given = self._options.runs
-        return iter(zip(self._cases, given or [None] * len(self._cases), strict=True))
+        given = iter(self._options.runs)
+        return ((case, next(given, None)) for case in self._cases)
 
     @contextmanager
     def open(self, case: Case, given: Run | None) -> Iterator[Failure | None]:
@@ -55,7 +55,7 @@ class Failures:
         lab = Lab(self._runner, meter, on_run=lambda _: doing())
         run = self._failed_run(case, given, lab)
         try:
-            yield run and Failure(case, run, lab, llm, doing)
+            yield Failure(case, run, lab, llm, doing) if run else None
         finally:
             self.notes += llm.notes if llm else []
 

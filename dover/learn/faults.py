@@ -118,7 +118,8 @@ class Faults:
 
     def empty_result(self, step: Step) -> Iterator[Variant]:
         if step.kind == "tool" and not step.error:
-            text = {dict: "{}", list: "[]"}.get(type(_json(step.text)), "")
+            data = _json(step.text)
+            text = json.dumps(type(data)()) if isinstance(data, dict | list) else ""
             yield Variant(text, f"The call of {step.name} returns nothing.")
 
     def handoff(self, step: Step) -> Iterator[Variant]:

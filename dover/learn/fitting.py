@@ -10,6 +10,8 @@ from dover.locators import rank, ranker
 from dover.locators.bench import Estimate, Labelled, mark, summarise
 from dover.trace.shape import Shape
 
+_FEW = 50
+
 
 class Fitted(Shape):
     method: str = "ranker"
@@ -41,5 +43,9 @@ def train(logs: Sequence[Labelled], out: Path) -> Fitted:
             )
     else:
         result.notes.append("The logs are all of one task, so none was held out for a test.")
+    if len(logs) < _FEW:
+        result.notes.append(
+            f"With fewer than {_FEW} logs, a ranker learns little but their quirks."
+        )
     fit(logs).save(out)
     return result

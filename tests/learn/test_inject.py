@@ -1,6 +1,7 @@
 import itertools
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -8,8 +9,9 @@ import pytest
 from dover.learn.dataset import read_evidence
 from dover.trace.importers import read_run
 from dover.trace.store import Store
+from tests.engine.desk import DESK
 from tests.learn import team
-from tests.support.apps import executions
+from tests.support.apps import executions, write_app
 from tests.support.server import Failure
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "learn"
@@ -154,6 +156,16 @@ def test_the_debugger_model_writes_faults(inject, server):
     (log,) = team.logs()
     assert (log["history"][1]["content"], log["mistake_step"]) == ("Refund 14", "1")
     assert log["mistake_reason"] == fault["mistake"]
+
+
+def test_a_command_is_injected_into_too(inject):
+    source = f"{DESK}\nprint(app('The customer is owed forty.'))"
+    scenario = write_app(source, command=[sys.executable, "app.py"], task=None, tools={"*": "live"})
+
+    assert inject(scenario, 1, "--fault", "tool-error").code == 0
+
+    (log,) = team.logs()
+    assert (log["question"], log["mistake_step"]) == ("The customer is owed forty.", "2")
 
 
 def test_no_secret_reaches_the_folder(inject):

@@ -43,6 +43,7 @@ def test_logs_of_one_task_give_a_ranker_but_no_score(cli):
     assert (result.code, Path("mine.json").exists()) == (0, True)
     assert "--ranker mine.json" in result.stdout
     assert "none was held out" in result.stderr
+    assert "fewer than 50 logs" in result.stderr
 
 
 @pytest.mark.parametrize(
