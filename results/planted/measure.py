@@ -30,12 +30,12 @@ TEAMS = {
     "langgraph_teams.py:supervisor": 5,
     "langgraph_teams.py:parallel": 7,
 }
-REACHABLE = ["wrong value", "wrong argument", "arithmetic", "failed tool"]
+REACHABLE = ["wrong value", "wrong choice", "wrong argument", "arithmetic", "failed tool"]
 CONDITIONS = {
-    "0.1 to 0.9": (0.1, 0.9, REACHABLE, 120),
-    "0 to 0.67": (0.0, 0.67, REACHABLE, 40),
-    "0.3 to 0.8": (0.3, 0.8, REACHABLE, 20),
-    "out of reach": (0.1, 0.9, ["habit"], 20),
+    "0.1 to 0.9": (0.1, 0.9, REACHABLE, 125),
+    "0 to 0.67": (0.0, 0.67, REACHABLE, 25),
+    "0.3 to 0.8": (0.3, 0.8, REACHABLE, 25),
+    "out of reach": (0.1, 0.9, ["habit"], 25),
 }
 
 
@@ -108,6 +108,9 @@ def main():
     with ScriptedServer() as server, tempfile.TemporaryDirectory() as folder:
         os.environ.update(OPENAI_BASE_URL=server.url, OPENAI_API_KEY="scripted")
         os.environ.update(OPENAI_API_BASE=server.url, LANGSMITH_TRACING="false")
+        # These spare each replay the SDK's certificate bundle, and the building of its schemas.
+        os.environ.update(SSL_CERT_DIR=folder, DEFER_PYDANTIC_BUILD="false")
+        os.environ.pop("SSL_CERT_FILE", None)
         for name in ("autogen_teams.py", "langgraph_teams.py", "ledger_tool.py"):
             shutil.copy(HERE / name, folder)
         for case in cases()[len(rows) : args.limit]:

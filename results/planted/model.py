@@ -2,7 +2,8 @@
 
 Each stage adds 17 to the total that it is handed. The fault's stage goes wrong in the first run,
 and after that is right with the chance `luck`. One later stage, the decider, gives the right
-total with the chance `high` if it was handed the right one, and `low` if not.
+total with the chance `high` if it was handed the right one, and `low` if not. A wrong choice is one
+word, which changes no total and which no later stage repeats: only the decider heeds it.
 """
 
 import random
@@ -29,7 +30,7 @@ class Plant:
         self.random = draw = random.Random(self.seed)
         self.fault = draw.randint(1, self.stages - 1)
         self.decider = draw.randint(self.fault + 1, self.stages)
-        sampled = self.kind in ("wrong value", *TOOL_FAULTS)
+        sampled = self.kind in ("wrong value", "wrong choice", *TOOL_FAULTS)
         self.luck = draw.choice([0.3, 0.5, 0.7]) if sampled else 0
         plain = [n for n in range(1, self.stages) if n not in (self.fault, self.decider)]
         self.booked = {draw.choice(plain)} | ({self.fault} if self.kind in TOOL_FAULTS else set())
@@ -60,26 +61,31 @@ class Plant:
         if "Who is next?" in call.text:
             return NAMES[stage % len(NAMES)]
         handed = int(re.findall(r"the total is (\d+)", call.text)[-1])
-        total = self._total(stage, handed)
+        total = self._total(stage, handed, misled="south road" in call.text)
         if stage in self.booked:
             return ToolCall(name="book", arguments={"stage": stage, "total": total})
         # Slips show their working. So do a third of the sound stages, so that it is no giveaway.
         shown = self.kind == "arithmetic" if stage == self.fault else stage % 3 == 0
         working = f" {handed} + {STRIDE} = {total}, so" if shown and stage != self.decider else ""
         aside = f" Ticket {self.random.randrange(10**5)}." if stage in self.chatty else ""
+        if stage == self.fault and self.kind == "wrong choice":
+            aside += f" Take the {'north' if self._roll() < self.luck else 'south'} road."
         end = " FINISHED" if stage >= self.stages else ""
         self.first_run &= not end
         opener = self.random.choice(OPENERS)
         return f"{opener}{aside} At stage {stage}:{working} the total is {total}.{end}"
 
-    def _total(self, stage, handed):
+    def _roll(self):
+        return 1 if self.first_run else self.random.random()
+
+    def _total(self, stage, handed, misled):
         total = handed + STRIDE
-        roll = 1 if self.first_run else self.random.random()
         wrong = total + self.random.choice([-300, 40, 500])
-        if stage == self.fault and self.kind != "failed tool":
-            return total if roll < self.luck else wrong
-        if stage == self.decider:
-            if total == self.right(stage):
-                return total if roll < self.high else wrong
-            return self.right(stage) if roll < self.low else total
-        return total
+        if stage == self.fault and self.kind not in ("failed tool", "wrong choice"):
+            return total if self._roll() < self.luck else wrong
+        if stage != self.decider:
+            return total
+        sound = total == self.right(stage) and not misled
+        if self._roll() < (self.high if sound else self.low):
+            return self.right(stage)
+        return wrong if total == self.right(stage) else total
