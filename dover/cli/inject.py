@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dover.cli.learning import Out, labelled_folder, resumable, say_notes
+from dover.cli.learning import Out, labelled_folder, resumable, say_if_recorded, say_notes
 from dover.cli.options import Jobs, Json, Live, ScenarioFile, Yes
 from dover.cli.output import console, print_json, say
 from dover.errors import CouldNotTell
@@ -50,6 +50,7 @@ def command(
     from dover.scenario import load
 
     scenario, progress = load(scenario_file), ProgressLine()
+    say_if_recorded(scenario, live)
     injector = Injector(
         scenario,
         Dataset(labelled_folder(out), scenario),

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from dover.cli.learning import Out, Runs, labelled_folder, resumable, say_notes
+from dover.cli.learning import Out, Runs, labelled_folder, resumable, say_if_recorded, say_notes
 from dover.cli.options import Jobs, Json, Live, ScenarioFile, Yes
 from dover.cli.output import console, print_json
 from dover.errors import CouldNotTell
@@ -33,6 +33,7 @@ def command(
     from dover.trace.store import Store
 
     scenario, progress = load(scenario_file, needs_task=not runs), ProgressLine()
+    say_if_recorded(scenario, live)
     options = Options(
         runs=[Store().find(run) for run in runs or []],
         jobs=jobs,

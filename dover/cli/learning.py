@@ -3,11 +3,14 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from dover.cli.output import say
+
+if TYPE_CHECKING:
+    from dover.scenario import Scenario
 
 Out = Annotated[
     Path | None,
@@ -34,6 +37,11 @@ def resumable() -> Iterator[None]:
     except KeyboardInterrupt:
         say("Interrupted. What was finished is kept, and the same command goes on from there.")
         raise typer.Exit(130) from None
+
+
+def say_if_recorded(scenario: "Scenario", live: bool) -> None:
+    if scenario.replies and not live:
+        say("note: The model's replies are recorded samples, from the scenario's `replies` file.")
 
 
 def say_notes(notes: Iterable[str]) -> None:

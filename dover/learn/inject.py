@@ -154,7 +154,7 @@ class Injector:
     def _passing_run(self, case: Case) -> Run | None:
         arm = Arm(case.name, partial(self._runner.record, case))
         if not self._until(arm, "passed", _TRIES):
-            self._failing += arm.runs[-1:]
+            self._failing += [] if arm.stuck else arm.runs[-1:]
             return None
         if (run := arm.runs[-1]).steps:
             self._runner.prepare(run, Fork(step=0))

@@ -17,6 +17,7 @@ from dover.locators.ranker import fingerprint
 from dover.pipeline import Options, Progress, cause
 from dover.pipeline.candidate import Candidate
 from dover.pipeline.grading import Grader
+from dover.pipeline.lab import trouble
 from dover.pipeline.search import Search
 from dover.pipeline.site import Site
 from dover.proposers import Proposal, user
@@ -91,6 +92,9 @@ def _label(failure: Failure, key: str, scenario: Scenario, dataset: Dataset) -> 
     except OverBudget as error:
         note = f"{error.cause} {error.fix}".strip()
     if not (found := cause.decisive([site])):
+        stuck = next((arm.stuck for arm in failure.lab.forks_of(run) if arm.stuck), None)
+        if stuck:
+            return LabelledCase(name=name, outcome="error", run=run.id, note=trouble(stuck))
         return LabelledCase(name=name, outcome="unlabelled", run=run.id, note=note)
     return _labelled(name, _keep(found[1], key, dataset))
 

@@ -71,3 +71,16 @@ def test_it_asks_before_a_tool_runs_or_the_corrector_is_paid(cli, server):
     result = cli("label", team.write(tools=None, debugger=DEBUGGER))
 
     assert (result.code, executions(), len(server.calls)) == (2, ["refund"], 3)
+
+
+def test_a_correction_that_recorded_replies_cannot_test_is_not_called_useless(cli, server):
+    server.script = team.careless
+    record(team.write(), save_replies=Path("replies.jsonl").absolute())
+    wish = {"agent": "planner", "text": "Refund 40"}
+    scenario = team.write(replies="replies.jsonl", interventions=[wish], budget={"replays": 8})
+
+    result = cli("label", scenario, "--json")
+
+    assert (result.code, result.json["cases"][0]["outcome"]) == (3, "error")
+    assert "replies are recorded samples" in result.stderr
+    assert "needs a live model" in result.stderr
