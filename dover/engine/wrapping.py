@@ -121,6 +121,10 @@ class _Wrapped(wrapt.ObjectProxy):  # type: ignore[type-arg]
             return lambda *args, **kwargs: _Wrapped(found(*args, **kwargs), recorder)
         return found
 
+    def __or__(self, other: Any) -> Any:
+        """A chain must call the wrapper, where a plain proxy would put the app itself in it."""
+        return self.pipe(other) if hasattr(self, "pipe") else super().__or__(other)
+
 
 def _streamed(guest: Guest, items: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
     try:

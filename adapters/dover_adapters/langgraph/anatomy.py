@@ -76,7 +76,9 @@ def _is_async_only(part: Any) -> bool:
             for backend in (part.checkpointer, part.store)
         )
     if isinstance(part, BaseTool):
-        return bool(getattr(part, "coroutine", None) and not getattr(part, "func", None))
+        if hasattr(part, "coroutine"):
+            return not getattr(part, "func", None)
+        return "NotImplementedError" in type(part)._run.__code__.co_names
     if isinstance(part, Runnable):
         return bool(getattr(part, "afunc", None) and not getattr(part, "func", None))
     return any(

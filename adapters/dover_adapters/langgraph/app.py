@@ -7,7 +7,7 @@ from uuid import uuid4
 from langchain_core.messages import BaseMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.pregel import Pregel
-from langgraph.types import Command, GraphOutput
+from langgraph.types import GraphOutput
 
 from dover.adapter import Adapter, BadInput, Codec, Invocation, current
 from dover_adapters.langgraph import (
@@ -27,6 +27,7 @@ from dover_adapters.langgraph import (
 from dover_adapters.langgraph.messages import is_message, text_of
 from dover_adapters.langgraph.updates import WHOLE, fields
 
+_MOST_PAUSES = 50
 _INTERRUPTS = "__interrupt__"
 # Where a wrapped call's keyword arguments travel in its stored config.
 _OPTIONS = "dover_call_options"
@@ -65,11 +66,11 @@ class _Conversation:
     def turn(self, invocation: Invocation) -> Generator[tuple[str, tuple[Any, ...]], Any, Any]:
         """Yields each method to call with its arguments, and is sent the results."""
         scope = current()
-        if self.interrupts:
-            given = Command(resume={i.id: invocation.task for i in self.interrupts})
+        if scope and self.interrupts:
+            given = people.told(scope, self.interrupts, invocation.task)
         else:
             given = tasks.as_input(self.graph, invocation.task)
-        while True:
+        for _ in range(_MOST_PAUSES):
             result = yield "invoke", (given, self.config)
             self.interrupts = fields(result).get(_INTERRUPTS, [])
             if scope is None or invocation.may_pause:
@@ -83,6 +84,7 @@ class _Conversation:
             if people.ask_one(scope, state.next[0], question) in (False, "no", "n"):
                 return result
             given = None
+        raise RuntimeError(f"The graph stopped for a person {_MOST_PAUSES} times in one turn.")
 
     def run(self, invocation: Invocation) -> Any:
         turn, result = self.turn(invocation), None
@@ -110,22 +112,31 @@ class LangGraph(Adapter):
     methods = ("invoke", "ainvoke", "stream", "astream", "astream_events", "astream_log")
     callers = (
         *("batch", "abatch", "batch_as_completed", "abatch_as_completed"),
-        *("transform", "atransform", "as_tool", "with_retry", "with_fallbacks", "bind", "map"),
+        *(
+            "pipe",
+            "transform",
+            "atransform",
+            "as_tool",
+            "with_retry",
+            "with_fallbacks",
+            "bind",
+            "map",
+        ),
     )
-    copiers = ("with_config", "copy")
+    copiers = ("with_config", "copy", "compile")
 
     def install(self) -> None:
         for part in (values, graphs, nodes, tools, models, reads, checkpoints, stores, tracing):
             part.install()
 
     def accepts(self, app: Any) -> bool:
-        return isinstance(app, Pregel)
+        return isinstance(app, Pregel) or _is_builder(app)
 
     def run(self, app: Any, invocation: Invocation) -> Any:
-        if not invocation.turn:
-            self._conversation = _Conversation(app, invocation)
-        conversation = self._conversation
-        return (conversation.arun if anatomy.needs_async(app) else conversation.run)(invocation)
+        if not invocation.turn:  # A process that runs apps has only one.
+            self._talk = _Conversation(app.compile() if _is_builder(app) else app, invocation)
+        talk = self._talk
+        return (talk.arun if anatomy.needs_async(talk.graph) else talk.run)(invocation)
 
     def is_result(self, value: Any) -> bool:
         history = value.get("messages") if isinstance(value, dict) else None
@@ -167,3 +178,9 @@ class LangGraph(Adapter):
 
     def plain_task(self, task: Any) -> Any:
         return tasks.plain(task)
+
+
+def _is_builder(app: Any) -> bool:
+    return any(kind.__module__ == "langgraph.graph.state" for kind in type(app).__mro__) and (
+        hasattr(app, "compile")
+    )

@@ -4,7 +4,6 @@ those, and has all its reads and writes go to memory."""
 import hashlib
 import sqlite3
 import threading
-import weakref
 from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
@@ -12,9 +11,11 @@ from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.serde.types import _TranscriptRef, _TranscriptWrite
 
-from dover.adapter import Scope, Unstorable, decode, encode, hook, within
+from dover.adapter import Scope, Unstorable, decode, encode, hook
+from dover_adapters.langgraph.backends import PerRun, directly
 from dover_adapters.langgraph.subclasses import hook_subclasses
 
+_PLACE = ("thread_id", "checkpoint_ns", "checkpoint_id")
 _READS = ("get_tuple", "get_transcript", "get_delta_channel_history")
 _WRITES = ("put", "put_writes", "delete_thread", "delete_for_runs", "copy_thread", "prune")
 
@@ -22,14 +23,14 @@ _WRITES = ("put", "put_writes", "delete_thread", "delete_for_runs", "copy_thread
 class _Database:
     """One checkpointer's threads, as a run sees them."""
 
-    def __init__(self, number: int, saver: Any) -> None:
+    def __init__(self, number: int, serde: Any) -> None:
         self._number = number
-        self.savers: list[Any] = []
-        """Held, so that their ids are not used again."""
-        self.memory = InMemorySaver(serde=saver.serde)
+        self.memory = InMemorySaver(serde=serde)
         self._asked: set[str] = set()
+        self._older: set[str] = set()
+        """The checkpoints from before the run."""
         self._known: set[str] = set()
-        """The checkpoints that are noted already, or that this run wrote."""
+        """Those, and the ones that the run wrote."""
         self._lock = threading.RLock()
 
     def note(self, scope: Scope, method: str, args: Any, kwargs: Any, result: Any) -> None:
@@ -39,7 +40,7 @@ class _Database:
         if method not in (*_READS, "list") or not result:
             return
         if method == "get_delta_channel_history":
-            if _place(args, kwargs)[2] in self._asked:
+            if _place(args, kwargs)[2] in self._older:
                 self._remember(scope, self._name(method, args, kwargs), result)
         elif method == "get_transcript":
             self._remember(scope, self._name(method, args, kwargs), result, once=True)
@@ -47,11 +48,11 @@ class _Database:
             found = result if method == "list" else [result]
             if older := [saved for saved in found if saved.checkpoint["id"] not in self._known]:
                 self._known |= {saved.checkpoint["id"] for saved in older}
-                self._asked |= {saved.checkpoint["id"] for saved in older}
-                self._remember(scope, self._name(method, args, kwargs), older)
+                self._older |= {saved.checkpoint["id"] for saved in older}
+                self._remember(scope, self._name(method, args, kwargs), [*map(_bare, older)])
 
     def replay(self, scope: Scope, method: str, args: Any, kwargs: Any) -> Any:
-        with self._lock, within(None):
+        with self._lock, directly():
             if method in (*_READS, "list"):
                 self._restore(scope, method, args, kwargs)
             if method == "get_delta_channel_history":
@@ -65,7 +66,7 @@ class _Database:
             return
         self._asked.add(name)
         for saved in decode(scope.recall(name)) or []:
-            self._known.add(saved.checkpoint["id"])
+            self._older.add(saved.checkpoint["id"])
             self._put(scope, saved)
 
     def _put(self, scope: Scope, saved: CheckpointTuple) -> None:
@@ -90,9 +91,7 @@ class _Database:
         name = self._name("get_delta_channel_history", args, kwargs)
         for channel, older in (decode(scope.recall(name)) or {}).items():
             if channel in history and "seed" not in history[channel]:
-                newer = (
-                    history[channel]["writes"] if _place(args, kwargs)[2] not in self._known else []
-                )
+                newer = [] if _place(args, kwargs)[2] in self._older else history[channel]["writes"]
                 history[channel] = older | {"writes": [*older["writes"], *newer]}
         return history
 
@@ -115,35 +114,55 @@ class _Database:
             scope.warn(f"Replays start without the thread's earlier state, since {error}.")
 
 
-_databases: "weakref.WeakKeyDictionary[object, dict[object, _Database]]"
-_databases = weakref.WeakKeyDictionary()
-_lock = threading.Lock()
+class _Databases:
+    """Checkpointers are told apart by the order of their first use, since a replay's scenario may
+    build another kind than the recorded app had."""
+
+    def __init__(self) -> None:
+        self._by_place: dict[object, _Database] = {}
+        self._by_saver: dict[int, tuple[Any, _Database]] = {}
+        """Each saver is held, so that its id is not used again."""
+        self._lock = threading.Lock()
+
+    def of(self, saver: Any) -> _Database:
+        with self._lock:
+            if id(saver) not in self._by_saver:
+                new = _Database(len(self._by_place), saver.serde)
+                self._by_saver[id(saver)] = saver, self._by_place.setdefault(_where(saver), new)
+            return self._by_saver[id(saver)][1]
+
+
+_databases = PerRun(lambda _: _Databases())
 
 
 def install() -> None:
     wrappers: dict[str, Any] = {"list": _list, "alist": _alist}
     for method in (*_READS, *_WRITES):
         wrappers[method], wrappers[f"a{method}"] = _wrappers(method)
-    hook_subclasses(BaseCheckpointSaver, wrappers)
+    hook_subclasses(BaseCheckpointSaver, wrappers, aside=True)
     for method in ("get_delta_channel_history", "aget_delta_channel_history"):
-        hook(BaseCheckpointSaver, method)(wrappers[method])
+        hook(BaseCheckpointSaver, method, aside=True)(wrappers[method])
 
 
 def _wrappers(method: str) -> tuple[Any, Any]:
     def plain(scope: Scope, original: Any, saver: Any, args: Any, kwargs: Any) -> Any:
-        database = _database(scope, saver)
+        if not _databases.intercepts(scope):
+            return original(*args, **kwargs)
+        database = _databases(scope).of(saver)
         if scope.replaying:
             return database.replay(scope, method, args, kwargs)
-        with within(None):
+        with directly():
             result = original(*args, **kwargs)
         database.note(scope, method, args, kwargs, result)
         return result
 
     async def awaited(scope: Scope, original: Any, saver: Any, args: Any, kwargs: Any) -> Any:
-        database = _database(scope, saver)
+        if not _databases.intercepts(scope):
+            return await original(*args, **kwargs)
+        database = _databases(scope).of(saver)
         if scope.replaying:
             return database.replay(scope, method, args, kwargs)
-        with within(None):
+        with directly():
             result = await original(*args, **kwargs)
         database.note(scope, method, args, kwargs, result)
         return result
@@ -168,26 +187,12 @@ async def _alist(
         yield saved
 
 
-def _database(scope: Scope, saver: Any) -> _Database:
-    """Checkpointers are told apart by the order of their first use, since a replay's scenario may
-    build another kind than the recorded app had."""
-    with _lock:
-        known = _databases.setdefault(scope.session, {})
-        if id(saver) not in known:
-            where = _where(saver)
-            known.setdefault(where, _Database(len({*known.values()}), saver))
-            known[id(saver)] = known[where]
-            known[where].savers.append(saver)
-        return known[id(saver)]
-
-
 def _where(saver: Any) -> object:
     """The same for two checkpointers on one database, as when an app opens one for each turn."""
     if isinstance(saver, InMemorySaver):
         return "memory", id(saver.storage)
     if isinstance(connection := getattr(saver, "conn", None), sqlite3.Connection):
-        with saver.lock:
-            file = connection.execute("PRAGMA database_list").fetchone()[2]
+        file = connection.execute("PRAGMA database_list").fetchone()[2]
         return "sqlite", file or id(connection)
     return type(saver).__name__.removeprefix("Async")
 
@@ -201,3 +206,10 @@ def _place(args: Any, kwargs: Any) -> tuple[str, str, str | None]:
 def _whole(ref: _TranscriptRef, transcript: Any) -> _TranscriptWrite:
     entries = transcript.entries[: ref.head] if transcript else []
     return _TranscriptWrite(ref.transcript_id, 0, len(entries), entries)
+
+
+def _bare(saved: CheckpointTuple) -> CheckpointTuple:
+    """A saver may hand back the caller's whole config, with its callbacks and its runtime."""
+    place = saved.config["configurable"]
+    kept = {key: place[key] for key in _PLACE if key in place}
+    return saved._replace(config={"configurable": kept})

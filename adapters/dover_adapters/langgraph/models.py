@@ -17,6 +17,7 @@ from dover.adapter import (
     ModelCodec,
     Reply,
     Scope,
+    Unstorable,
     astep_through,
     current,
     hook,
@@ -37,6 +38,12 @@ class _Generations(ModelCodec):
 
     def read(self, value: ChatResult) -> Reply:
         return reply_of(value.generations[0].message) if value.generations else Reply()
+
+    def dump(self, value: ChatResult) -> Any:
+        try:
+            return super().dump(value)
+        except Unstorable:  # A provider's own objects, in the metadata.
+            return super().dump(self.write(self.read(value)))
 
     def write(self, reply: Reply) -> ChatResult:
         message = message_of(reply)

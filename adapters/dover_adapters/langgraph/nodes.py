@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from langchain_core.messages import ToolMessage
+from langgraph._internal._constants import CONFIG_KEY_READ
 from langgraph.constants import START
 from langgraph.errors import GraphInterrupt
 from langgraph.pregel import Pregel, _loop, _runner
@@ -19,6 +20,7 @@ from dover_adapters.langgraph import anatomy, people
 from dover_adapters.langgraph.messages import is_message
 from dover_adapters.langgraph.updates import Before, Update, fields, parts, shown
 
+_APP = "app"
 # A duration or a score that a node measured is drift, not a change in the app.
 _MEASURED = re.compile(r"\d+\.\d{5,}(e-\d+)?")
 
@@ -39,6 +41,11 @@ class Node:
     task: PregelExecutableTask
     visit: Visit
     before: Before
+
+    def state(self) -> Before:
+        """The graph's state, of which a node that `Send` started is given only a part."""
+        read = self.task.config["configurable"][CONFIG_KEY_READ]
+        return Before(read(list(self.visit.graph.stream_channels_list), False) | self.before.copied)
 
 
 @dataclass
@@ -69,7 +76,7 @@ def visiting(scope: Scope, graph: Any) -> Scope:
         name = None
     inner = scope.child("graph", agent=name and scope.nested(name))
     # With no other name to go by, an agent's nodes keep their own.
-    places[inner] = Visit(graph, is_agent and bool(name or node_at(scope)))
+    places[inner] = Visit(graph, is_agent and bool(name or scope.agent != _APP or node_at(scope)))
     return inner
 
 
@@ -192,4 +199,4 @@ def _speaks(node: Node, value: Any, news: dict[str, Any]) -> bool:
     if any(fields(part).get("structured_response") is not None for part in parts(value)):
         return False
     said = news.get("messages")
-    return is_message(said) or isinstance(said, list)
+    return is_message(said) or (isinstance(said, list) and bool(said))

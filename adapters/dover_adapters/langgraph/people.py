@@ -2,13 +2,13 @@
 
 import dataclasses
 import json
-import weakref
 from typing import Any, NamedTuple
 
 from langgraph.errors import GraphInterrupt
 from langgraph.types import Command, Interrupt
 
 from dover.adapter import Action, Codec, Scope, to_json
+from dover_adapters.langgraph.backends import PerRun
 
 
 class _Question(NamedTuple):
@@ -24,7 +24,7 @@ class _Pending:
         """Those whose answer is a step already."""
 
 
-_pending: "weakref.WeakKeyDictionary[object, _Pending]" = weakref.WeakKeyDictionary()
+_pending = PerRun(lambda _: _Pending())
 
 
 class _Answer(Codec):
@@ -50,20 +50,28 @@ class _Answer(Codec):
 
 def note_questions(scope: Scope, pause: GraphInterrupt) -> None:
     """The innermost node that an interrupt passes through is the one that asked."""
-    pending = _pending.setdefault(scope.session, _Pending())
+    pending = _pending(scope)
     for interrupt in pause.args[0]:
         pending.questions.setdefault(interrupt.id, _Question(scope.agent, scope.key, interrupt))
 
 
 def ask(scope: Scope, interrupts: list[Interrupt]) -> Command[Any]:
     """Has dover find the answers, from the recording, the scenario or the terminal."""
-    pending = _pending.setdefault(scope.session, _Pending())
+    pending = _pending(scope)
     questions = [pending.questions.get(i.id) or _Question(scope.agent, "", i) for i in interrupts]
     answers = {}
     for question in sorted(questions, key=lambda question: question.key):
         answers[question.interrupt.id] = ask_one(scope, question.agent, question.interrupt.value)
         pending.answered.add(question.interrupt.id)
     return Command(resume=answers)
+
+
+def told(scope: Scope, interrupts: list[Interrupt], turn: Any) -> Command[Any]:
+    """Takes a conversation's next turn, which is a step already, for the answer."""
+    _pending(scope).answered |= {interrupt.id for interrupt in interrupts}
+    if not isinstance(turn, str):
+        return Command(resume={interrupt.id: turn for interrupt in interrupts})
+    return Command(resume={i.id: _Answer(i.value).edit(None, turn) for i in interrupts})
 
 
 def ask_one(scope: Scope, agent: str, question: Any) -> Any:
@@ -75,8 +83,8 @@ def ask_one(scope: Scope, agent: str, question: Any) -> Any:
 
 def resumed(scope: Scope, command: Command[Any]) -> Command[Any]:
     """Records the answers that an app resumes its graph with, and gives them back as edited."""
-    pending = _pending.get(scope.session)
-    if pending is None or not pending.questions or command.resume is None:
+    pending = _pending(scope)
+    if not pending.questions or command.resume is None:
         return command
     resume, questions = command.resume, pending.questions
     by_id = isinstance(resume, dict) and resume and resume.keys() <= questions.keys()

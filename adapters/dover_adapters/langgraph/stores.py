@@ -3,16 +3,17 @@ live reads see those over the store as it was when the recording began."""
 
 import threading
 import weakref
-from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 from langgraph.store.base import BaseStore, GetOp, Item, PutOp, SearchItem, SearchOp
 from langgraph.store.base.batch import AsyncBatchedBaseStore
 from langgraph.store.memory import InMemoryStore
 
-from dover.adapter import Action, Codec, Scope, Unstorable, decode, encode, hook, within
+from dover.adapter import Action, Codec, Scope, Unstorable, current, decode, encode, hook
+from dover_adapters.langgraph.backends import PerRun, directly
 from dover_adapters.langgraph.subclasses import hook_subclasses
 
 _NAME = "langgraph store"
@@ -47,6 +48,8 @@ class _Memory:
     def __init__(self, scope: Scope) -> None:
         self.items: dict[Key, Item | None] = {}
         """Each item that a recording touched as it first was, and a replay's writes over those."""
+        self._whole: set[tuple[str, ...]] = set()
+        """The namespaces of which the recording saw every item."""
         self._batches = 0
         self._lock = threading.Lock()
         self.began = datetime.now(UTC)
@@ -55,18 +58,31 @@ class _Memory:
             return
         self.began = decode(scope.recall(_NAME)) or self.began
         while (batch := scope.recall(f"{_NAME} {self._batches}")) is not None:
-            self.items |= dict(decode(batch))
+            items, whole = decode(batch)
+            self.items |= dict(items)
+            self._whole |= whole
             self._batches += 1
 
-    def note(self, scope: Scope, found: Iterable[tuple[Key, Item | None]]) -> None:
+    def note(self, scope: Scope, op: Any, result: Any) -> None:
+        """Remembers what a recording's read shows for the first time."""
+        found, whole = [], set()
+        if isinstance(op, GetOp):
+            found = [((op.namespace, op.key), result)]
+        elif isinstance(op, SearchOp):
+            found = [((item.namespace, item.key), item) for item in result]
+            if not (op.filter or op.query or op.offset) and len(result) < op.limit:
+                whole = {op.namespace_prefix}
         with self._lock:
-            if new := [(key, item) for key, item in found if key not in self.items]:
-                self.items.update(new)
-                try:
-                    scope.remember(f"{_NAME} {self._batches}", encode(new))
-                    self._batches += 1
-                except Unstorable as error:
-                    scope.warn(f"Replays lack an item of the store, since {error}.")
+            new = [(key, item) for key, item in found if key not in self.items]
+            if not new and whole <= self._whole:
+                return
+            self.items.update(new)
+            self._whole |= whole
+            try:
+                scope.remember(f"{_NAME} {self._batches}", encode([new, whole]))
+                self._batches += 1
+            except Unstorable as error:
+                scope.warn(f"Replays lack an item of the store, since {error}.")
 
     def write(self, op: PutOp) -> None:
         key, now = (op.namespace, op.key), datetime.now(UTC)
@@ -81,10 +97,11 @@ class _Memory:
                 updated_at=now,
             )
 
-    def seen(self, op: Any, result: Any) -> Any:
+    def seen(self, op: Any, result: Any, *, lasting: bool) -> Any:
         """A read's result from the real store, as a replay should see it."""
         if isinstance(op, GetOp):
-            return self.items.get((op.namespace, op.key), self._unless_newer(result))
+            hidden = lasting and result and self._is_newer(result)
+            return self.items.get((op.namespace, op.key), None if hidden else result)
         own = InMemoryStore()
         for (namespace, key), item in list(self.items.items()):
             if item is not None:
@@ -98,19 +115,19 @@ class _Memory:
             key = item.namespace, item.key
             if key in known:
                 found.append(_found(known.pop(key), item.score))
-            elif key not in self.items and self._unless_newer(item):
+            elif key not in self.items and not (lasting and self._is_newer(item)):
                 found.append(item)
         return [*found, *(() if op.offset else known.values())][: op.limit]
 
-    def _unless_newer(self, item: Any) -> Any:
-        """Hides what others have added to the database since the recording."""
-        made = item and item.created_at
-        return None if made and made.replace(tzinfo=made.tzinfo or UTC) > self.began else item
+    def _is_newer(self, item: Item) -> bool:
+        """Whether someone has added this unknown item to the database since the recording."""
+        if any(item.namespace[: len(prefix)] == prefix for prefix in self._whole):
+            return True
+        return item.created_at.replace(tzinfo=item.created_at.tzinfo or UTC) > self.began
 
 
-_memories: "weakref.WeakKeyDictionary[object, _Memory]" = weakref.WeakKeyDictionary()
+_memory = PerRun(_Memory)
 _collectors: "weakref.WeakKeyDictionary[Scope, list[Any]]" = weakref.WeakKeyDictionary()
-_lock = threading.Lock()
 
 
 def collect(scope: Scope, writes: list[Any]) -> None:
@@ -126,17 +143,21 @@ def write_again(scope: Scope, writes: list[PutOp]) -> None:
 
 def install() -> None:
     def batch(scope: Scope, original: Any, store: Any, args: Any, kwargs: Any) -> Any:
+        if not _memory.intercepts(scope):
+            return original(*args, **kwargs)
+
         def real(op: Any) -> Any:
             with _capture(store):
                 return original([op])[0]
 
         def read(op: Any) -> Any:
-            return _read(scope, op, real(_quietly(scope, op)))
+            return _read(scope, store, op, real(_quietly(scope, op)))
 
         results = []
         for op in args[0] if args else kwargs["ops"]:
             if not isinstance(op, PutOp):
-                results.append(scope.perform(_action(op), lambda: read(op)))  # noqa: B023
+                run = partial(read, op)
+                results.append(scope.perform(_action(op), run) if current() else run())
                 continue
             if before := _unread(scope, op):
                 read(before)
@@ -145,17 +166,21 @@ def install() -> None:
         return results
 
     async def abatch(scope: Scope, original: Any, store: Any, args: Any, kwargs: Any) -> Any:
+        if not _memory.intercepts(scope):
+            return await original(*args, **kwargs)
+
         async def real(op: Any) -> Any:
             with _capture(store):
                 return (await original([op]))[0]
 
         async def read(op: Any) -> Any:
-            return _read(scope, op, await real(_quietly(scope, op)))
+            return _read(scope, store, op, await real(_quietly(scope, op)))
 
         results = []
         for op in args[0] if args else kwargs["ops"]:
             if not isinstance(op, PutOp):
-                results.append(await scope.aperform(_action(op), lambda: read(op)))  # noqa: B023
+                run = partial(read, op)
+                results.append(await (scope.aperform(_action(op), run) if current() else run()))
                 continue
             if before := _unread(scope, op):
                 await read(before)
@@ -163,21 +188,14 @@ def install() -> None:
             _wrote(scope, op)
         return results
 
-    hook_subclasses(BaseStore, {"batch": batch, "abatch": abatch})
+    hook_subclasses(BaseStore, {"batch": batch, "abatch": abatch}, aside=True)
 
     # These hand their work to a task that belongs to no run.
     def unqueued(method: str) -> Any:
         return lambda _, __, store, args, kwargs: getattr(BaseStore, method)(store, *args, **kwargs)
 
     for method in _QUEUED:
-        hook(AsyncBatchedBaseStore, method)(unqueued(method))
-
-
-def _memory(scope: Scope) -> _Memory:
-    with _lock:
-        if scope.session not in _memories:
-            _memories[scope.session] = _Memory(scope)
-        return _memories[scope.session]
+        hook(AsyncBatchedBaseStore, method, aside=True)(unqueued(method))
 
 
 def _action(op: Any) -> Action:
@@ -188,7 +206,7 @@ def _action(op: Any) -> Action:
 
 def _capture(store: Any) -> AbstractContextManager[None]:
     """A store in memory embeds its items in replays too, so those calls must be steps."""
-    return nullcontext() if isinstance(store, InMemoryStore) else within(None)
+    return nullcontext() if isinstance(store, InMemoryStore) else directly()
 
 
 def _quietly(scope: Scope, op: Any) -> Any:
@@ -196,15 +214,12 @@ def _quietly(scope: Scope, op: Any) -> Any:
     return op._replace(refresh_ttl=False) if scope.replaying and "refresh_ttl" in op._fields else op
 
 
-def _read(scope: Scope, op: Any, result: Any) -> Any:
+def _read(scope: Scope, store: Any, op: Any, result: Any) -> Any:
     memory = _memory(scope)
     if scope.replaying:
-        with within(None):
-            return memory.seen(op, result)
-    if isinstance(op, GetOp):
-        memory.note(scope, [((op.namespace, op.key), result)])
-    elif isinstance(op, SearchOp):
-        memory.note(scope, [((item.namespace, item.key), item) for item in result])
+        with directly():
+            return memory.seen(op, result, lasting=not isinstance(store, InMemoryStore))
+    memory.note(scope, op, result)
     return result
 
 

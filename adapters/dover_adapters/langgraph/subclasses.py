@@ -10,6 +10,7 @@ def hook_subclasses(
     base: type,
     wrappers: Mapping[str, Callable[..., Any]],
     spare: Callable[[type], bool] = lambda kind: False,
+    aside: bool = False,
 ) -> None:
     """Hooks each method named in `wrappers`, in each subclass of `base` that defines it."""
     for name in wrappers:
@@ -20,7 +21,7 @@ def hook_subclasses(
         for name, wrapper in wrappers.items():
             owner = next(above for above in kind.__mro__ if name in vars(above))
             if (owner is kind or not issubclass(owner, base)) and not spare(kind):  # or a mixin
-                hook(kind, name)(wrapper)
+                hook(kind, name, aside=aside)(wrapper)
 
     def patch_below(kind: type) -> None:
         for child in set(type.__subclasses__(kind)) - seen:

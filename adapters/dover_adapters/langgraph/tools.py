@@ -6,6 +6,7 @@ The history that such a command often repeats is stored as ranges of the node's 
 
 import dataclasses
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from langchain_core.messages import BaseMessage, ToolMessage
@@ -34,11 +35,13 @@ class _History(NamedTuple):
 class _Result(Codec):
     def __init__(self, scope: Scope, tool: BaseTool, call_id: str | None) -> None:
         self._scope, self._tool, self._call_id = scope, tool, call_id
-        node = node_at(scope)
-        self._before = node.before if node else Before(None)
-        self._graph = node and node.visit.graph
+        self._node = node_at(scope)
         self.writes: list[Any] = []
         """What the tool put in the store, which a replay must put there in its place."""
+
+    @cached_property
+    def _before(self) -> Before:
+        return self._node.state() if self._node else Before(None)
 
     def text(self, value: Any) -> str:
         if isinstance(value, ToolMessage):
@@ -72,7 +75,7 @@ class _Result(Codec):
 
     def edit(self, original: Any, text: str) -> Any:
         if _commands(original):
-            return Update(self._before, self._graph).edit(original, text)
+            return Update(self._before, self._node and self._node.visit.graph).edit(original, text)
         if isinstance(original, ToolMessage):
             return rewritten(original, text).model_copy(update={"status": "success"})
         return self.stub(text) if self._call_id else super().edit(original, text)

@@ -22,7 +22,7 @@ from dover.adapter import Codec, to_json
 from dover_adapters.langgraph.messages import is_message, rewritten, text_of
 
 GOTO = "goto"
-WHOLE = "value"
+WHOLE = "__root__"
 """The key of a result that has no fields."""
 
 News = dict[str, Any]

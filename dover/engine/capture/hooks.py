@@ -10,16 +10,17 @@ from typing import Any
 import wrapt
 
 from dover.engine.capture.call import Outcome
-from dover.engine.capture.scope import Scope, current, inherited, within
+from dover.engine.capture.scope import Everywhere, Scope, current, inherited, within
 
 Wrapper = Callable[..., Any]
 
 
-def hook(owner: Any, name: str) -> Callable[[Wrapper], Wrapper]:
+def hook(owner: Any, name: str, *, aside: bool = False) -> Callable[[Wrapper], Wrapper]:
     """Replaces `owner.name` with `wrapper(scope, original, instance, args, kwargs)`.
 
     It raises AttributeError if the name is gone. In a wrapped app, a fault in the wrapper stops
-    the recording and spares the app.
+    the recording and spares the app. With `aside`, the wrapper is also called where a replay has
+    suspended capture, as it does for a check.
     """
 
     def install(wrapper: Wrapper) -> Wrapper:
@@ -27,7 +28,10 @@ def hook(owner: Any, name: str) -> Callable[[Wrapper], Wrapper]:
         guard = _guard_async if inspect.iscoroutinefunction(wrapper) else _guard
 
         def dispatch(original: Any, instance: Any, args: Any, kwargs: Any) -> Any:
-            if (scope := current()) is None:
+            scope = current()
+            if scope is None and aside and (root := Everywhere.root()) and root.replaying:
+                scope = root
+            if scope is None:
                 return original(*args, **kwargs)
             if scope.controlled or inspect.isasyncgenfunction(wrapper):
                 return wrapper(scope, original, instance, args, kwargs)

@@ -74,8 +74,8 @@ def model(call):
     return f"{call.system}({call.last})"
 
 
-def app(*sources, **scenario):
-    return write_app(HEAD + "".join(map(dedent, sources)), **scenario)
+def app(*parts, **scenario):
+    return write_app("\n".join([HEAD, *map(dedent, parts)]), **scenario)
 
 
 def assert_replays(path, run, server):
