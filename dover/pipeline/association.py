@@ -24,6 +24,8 @@ _WEIGHTY, _WORDING = np.array([*product([0.03, 0.3], [0.03, 0.5, 0.97]), (0.9, 0
 _FAULT_IS_WEIGHTY = 0.7
 _FAULT_GAINS = 0.9
 """The chance that a mended step is marked by what it gains, and not only by what it loses."""
+_ONE_OFF = 0.25
+"""Discounts a gain that only one of several passing runs has, such as an id."""
 _DOUBT = 0.01
 """The chance that no single mark shows the fault."""
 # Where a fault first shows in other steps: in the next, in the output, or anywhere between.
@@ -89,6 +91,7 @@ def _ratios(variety: Variety, in_passes: Grid, in_failures: Grid) -> list[Grid]:
         share = share if (weighty, not gained) in kinds else 0.5
         for (a, b), number in patterns.items():
             ratio = if_fault(a, b) / _if_chance(a + b, passes + failures, gained)
+            ratio *= _ONE_OFF if gained and a == 1 < passes else 1
             ratios[weighty] += share * ratio * number / patterns.total()
     return [ratios[True], ratios[False], if_fault(0, 0)]
 

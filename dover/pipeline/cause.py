@@ -75,7 +75,7 @@ def luck(site: Site, step: int, doing: Callable[[str], None]) -> Luck | None:
     lab, runs = site.lab, site.fresh_samples(step)
     arm = lab.replays(site.run, Fork(step=step, resample=True))
     with lab.keeping(0):
-        while (size := min(_LEAD - abs(_lead(runs)), _MOST_SAMPLES - len(runs), lab.left)) > 0:
+        while 0 < (size := _LEAD - abs(_lead(runs))) <= min(_MOST_SAMPLES - len(runs), lab.left):
             doing(f"sampling step {step} afresh, to tell bad luck from a habit")
             if (drawn := lab.draw(*[arm] * size)) is None:
                 break

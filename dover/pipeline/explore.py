@@ -27,6 +27,7 @@ _LEAST_GAIN = 0.03
 """In bits. A replay that would tell less is not run."""
 _CONFIRMATION = 16
 """About how many replays a confirmation takes."""
+_WANTED_ANYWAY = 2
 _MANY_REPLAYS = 8
 _MOST_DONORS = 8
 _MOST_STUCK = 2
@@ -133,12 +134,19 @@ class Explorer:
     def _confirm(self, candidate: Candidate) -> None:
         self._doing(f"confirming {candidate}")
         candidate.test.confirm(self._lab, self._allowance)
+        if candidate.test.validated:
+            # A step that seldom goes right by itself may only be making up for an earlier one.
+            cause.luck(self._site, candidate.step.index, self._doing)
 
     def _probe(self, belief: Belief, best: Candidate, edit: Edit) -> bool:
         test = best.test
         gains = {self._lab.replays(self._site.run, f): belief.gain(f) for f in self._forks(belief)}
         gains[test.control] = belief.gain(best.proposal.fork.control())
         gains[test.edited] = belief.edit_gain(edit)
+        # Fresh samples of the step are wanted later anyway, to tell bad luck from a habit.
+        fresh = Fork(step=best.step.index, resample=True)
+        if not (own := self._lab.replays(self._site.run, fresh)).stuck and len(own.runs) < 4:
+            gains[own] = _WANTED_ANYWAY * belief.gain(fresh)
         arm = max(gains, key=gains.__getitem__)
         if gains[arm] < _LEAST_GAIN:
             return False

@@ -134,16 +134,10 @@ class Search:
 
     def _explore(self, site: Site, give_up: float) -> None:
         explorer = self._explorers.setdefault(site, Explorer(site, self._allowance, self._doing))
-        checked = None
-        while True:
-            limit = _GIVE_UP_ONCE_EXPLAINED if self.found else give_up
-            if explorer.move(self._frontier(site), limit, self.round):
-                continue
-            if (found := self.found) is None or found == checked or found[0] is not site:
-                return
-            # A step that seldom goes right by itself may only be making up for an earlier one.
-            checked = found
-            cause.luck(site, found[1].step.index, self._doing)
+        while explorer.move(
+            self._frontier(site), _GIVE_UP_ONCE_EXPLAINED if self.found else give_up, self.round
+        ):
+            pass
 
     def _build_on_progress(self) -> bool:
         """Searches a replay in which an edit did some good, for the fault that remains."""
