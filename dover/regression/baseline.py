@@ -41,6 +41,13 @@ class Baseline:
     def get(self, name: str) -> Rate | None:
         return self._rates.get(self._key(name))
 
+    def strays(self, paths: Iterable[Path], names: Iterable[str]) -> list[str]:
+        """Its cases under `paths` that are not among `names`: renamed, removed or unreadable."""
+        folders = [path.resolve() for path in paths]
+        others = sorted(self._rates.keys() - set(map(self._key, names)))
+        files = {key: (self.path.parent / key.partition(SEPARATOR)[0]).resolve() for key in others}
+        return [key for key, file in files.items() if any(map(file.is_relative_to, folders))]
+
     def update(self, results: Iterable[CaseResult]) -> int:
         """Writes the rates that were measured, keeps all others, and says how many it wrote."""
         measured = {

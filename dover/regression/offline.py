@@ -16,6 +16,8 @@ from dover.trace.model import CheckResult, Run
 
 _WORST_FIRST: list[Status] = ["changed", "regressed", "fixed", "still_failing", "passing"]
 _UNJUDGED = "The journal holds no verdict on it, and no judge is asked offline."
+_TIMEOUT = 60
+"""Seconds. A replay waits for no model, and one hang may be in every case."""
 _TRIES = 3
 """How many fresh runs an update makes in the hope of one that passes."""
 
@@ -84,6 +86,9 @@ class Offline:
         case = subject.case
         own = [check for check in case.expect if check.kind != "judge"]
         unjudged = replace(subject, case=case.model_copy(update={"expect": own}))
+        if "timeout" not in subject.scenario.model_fields_set and 3 * recording.seconds < _TIMEOUT:
+            hurried = subject.scenario.model_copy(update={"timeout": _TIMEOUT})
+            unjudged = replace(unjudged, scenario=hurried)
         replay = self.bench.run(unjudged, recording, tolerant=tolerant)
         if _has_judge(subject) and not replay.error:
             stands = tolerant or not _output_differs(recording, replay)

@@ -2,6 +2,7 @@
 
 import threading
 import time
+import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -12,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from dover.regression import formats
 from dover.regression.history import suite_folder
-from dover.regression.project import PIN_FILE, walk
+from dover.regression.project import PIN_FILE, RUN_FILE, walk
 from dover.regression.results import CaseResult
 from dover.trace.store import Store
 
@@ -67,14 +68,17 @@ def resuming(store: Store, asked: object, *, fresh: bool) -> Iterator[Progress]:
 
 
 def sources(folders: Iterable[Path]) -> str:
-    """A digest that changes when code, prompts, scenarios or pins under `folders` do."""
+    """A digest that changes when code, prompts, scenarios or pins under `folders` do.
+
+    It goes by content, since CI resumes in a new checkout, where every file has a new date.
+    """
     stamps, outermost = [], None
     for folder in sorted(set(folders)):
         if outermost and folder.is_relative_to(outermost):
             continue
         outermost = folder
         for file in islice(walk(folder), _MOST_FILES):
-            if file.suffix in _SOURCES or file.name == PIN_FILE:
+            if (file.suffix in _SOURCES or file.name in (PIN_FILE, RUN_FILE)) and file.is_file():
                 with suppress(OSError):
-                    stamps.append([str(file), file.stat().st_size, file.stat().st_mtime_ns])
+                    stamps.append([str(file), zlib.crc32(file.read_bytes())])
     return formats.digest(stamps)

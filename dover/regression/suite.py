@@ -82,6 +82,11 @@ def run_suite(
         results.resumed = progress.resumed
         if baseline and history:
             results.notes += _caveats(results, entries, catalogue, settings)
+            if strays := baseline.strays(paths, (entry.name for entry in everything)):
+                results.notes.append(
+                    f"The baseline has {count(len(strays), 'case')} that the suite lacks, such as "
+                    f"{strays[0]}. Remove any that are gone for good."
+                )
             if settings.debug:
                 _debug(results, entries, catalogue, history, settings, on_progress)
             _conclude(results, history, baseline if settings.mode == "baseline" else None)

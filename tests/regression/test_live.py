@@ -18,7 +18,7 @@ from tests.support.server import Failure
 
 def test_a_night_tells_each_kind_of_case_and_repeats_only_the_doubtful(cli):
     office.write("steady", "fell", "mended", "wobbly", "known")
-    office.write_baseline(steady=29, fell=28, mended=1, wobbly=25, known=0)
+    office.write_baseline(steady=29, fell=28, mended=1, wobbly=25, known=0, gone=30)
     office.set_world(fell="f", wobbly="pfppp", known="f")
     before = Path("dover-baseline.json").read_text()
 
@@ -37,6 +37,7 @@ def test_a_night_tells_each_kind_of_case_and_repeats_only_the_doubtful(cli):
     assert Path("dover-baseline.json").read_text() == before
     assert Store().load(cases(result)["fell"]["run"]).status == "failed"
     assert len(Store().ids()) == 6
+    assert "the suite lacks, such as scenario.yaml::gone" in result.json["notes"][0]
 
 
 def test_a_baseline_is_written_only_on_request_and_nights_add_up(cli):
