@@ -14,6 +14,7 @@ from tests.adapters.autogen.kit import call, role, write
 from tests.support.apps import executions, runner_for, story
 
 SEEDS = range(int(os.environ.get("DOVER_TEST_SEEDS", "3")))
+KINDS = ["graph", "selector", "round"]
 
 PARTS = """
 async def shout(text, _):
@@ -36,8 +37,8 @@ class Teams:
         self.random = random.Random(seed)
         self.names = (f"a{number}x" for number in itertools.count())
 
-    def team(self, depth, kind=None):
-        kind = kind or self.random.choice(["round", "selector", "swarm", "graph"])
+    def team(self, depth, *kinds):
+        kind = self.random.choice(kinds)
         if kind == "swarm":
             first, second = next(self.names), next(self.names)
             members = [
@@ -61,10 +62,11 @@ class Teams:
                 return f"agent({name}, tools=[refund], reflect_on_tool_use={self.coin()})"
             case "custom":
                 return f"Custom({name}, shout)"
-            case "mind":
-                return f"SocietyOfMindAgent({name}, {self.team(depth - 1)}, client)"
+            case "mind":  # AutoGen crashes on the second turn of one that holds a swarm.
+                return f"SocietyOfMindAgent({name}, {self.team(depth - 1, *KINDS)}, client)"
             case "tool":
-                return f"agent({name}, tools=[TeamTool({self.team(depth - 1)}, 'ask', 'Asks.')])"
+                inner = self.team(depth - 1, "swarm", *KINDS)
+                return f"agent({name}, tools=[TeamTool({inner}, 'ask', 'Asks.')])"
             case "team" if nests:
                 return self.team(depth - 1, "round")
         return f"agent({name}, model_client_stream={self.coin()})"
@@ -97,8 +99,7 @@ def by_agent(run):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_an_unedited_fork_at_any_step_equals_the_recording(server, seed):
     server.script = model
-    kind = ["graph", "selector", "round"][seed % 3]
-    runner = runner_for(write(PARTS, f"app = {Teams(seed).team(1, kind)}"))
+    runner = runner_for(write(PARTS, f"app = {Teams(seed).team(1, KINDS[seed % len(KINDS)])}"))
     run = runner.record(runner.scenario.cases[0])
     assert run.error is None, run.traceback
     for index in range(len(run.steps)):
