@@ -49,11 +49,8 @@ def command(
     from dover.cli.progress import ProgressLine
     from dover.trace.store import Store
 
-    loaded, store, progress = (
-        scenario.load(scenario_file, needs_task=not run),
-        Store(),
-        ProgressLine(),
-    )
+    loaded = scenario.load(scenario_file, needs_task=not run)
+    store, progress = Store(), ProgressLine()
     options = pipeline.Options(
         runs=[store.find(run)] if run else [],
         store=store,

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 _STYLES = {"passed": "green", "explained": "green", "unexplained": "red"}
 _DIFF_LINES = 8
-_ROWS = 6
+_ROWS = 5
 _NOTES = 4
 
 
@@ -34,18 +34,44 @@ def print_investigation(found: Investigation) -> None:
     line(out)
     for text in words.conditions(found.model_copy(update={"notes": []})):
         line(out, text, "yellow")
-    notes = [*case.notes, *found.missing_skills, *found.notes]
+    notes = list(
+        dict.fromkeys([*_obstacles(case), *case.notes, *found.missing_skills, *found.notes])
+    )
     for text in notes[:_NOTES]:
-        line(out, one_line(text, 300), "yellow")
+        line(out, one_line(text, 320), "yellow")
     if len(notes) > _NOTES:
         line(out, f"The report has {count(len(notes) - _NOTES, 'more note')}.", "dim")
     line(out, f"Spent {words.spending(found.spent)}.", "dim")
     line(out, f"Report: {_short(found.report or '')}")
-    steps = words.next_steps(case)
-    width = min(max(len(command) for command, _ in steps), 40)
+    steps = words.next_steps(case, Path.cwd())
+    width = max((len(command) for command, _ in steps if len(command) < 60), default=0)
     line(out, "Next:", "bold")
     for command, purpose in steps:
         line(out, f"  {command:<{width}}  # {purpose}")
+    if advice := _advice(case, found):
+        line(out, f"  {advice}")
+
+
+def _obstacles(case: CaseFindings) -> list[str]:
+    """Why experiments could not be carried through, unless the headline or the table says so."""
+    stopped = [e for e in case.experiments if e.discarded and not e.needs_live_model]
+    if case.problem or not stopped:
+        return []
+    why = next((e.note for e in stopped if not (e.edited.total and e.control.total)), "")
+    return [f"Some replays told nothing about the app, and were left out. {why}".strip()]
+
+
+def _advice(case: CaseFindings, found: Investigation) -> str:
+    """What to add to the scenario in order to get further."""
+    if root := case.root_cause:
+        if case.lasting_fix or found.debugger or (case.decisive and case.decisive.kind != "model"):
+            return ""
+        entry = f"{{agent: {root.agent}, instructions: YOUR RULE}}"
+        return f"For a fix that lasts, add to the scenario `interventions: [{entry}]`."
+    if case.outcome == "unexplained" and case.suspects and not case.problem:
+        entry = f"{{step: {case.suspects[0].step}, text: YOUR TEXT}}"
+        return f"To test an edit against a control, add to the scenario `interventions: [{entry}]`."
+    return ""
 
 
 def print_plan(plan: "Plan") -> None:
@@ -92,9 +118,12 @@ def _print_tasks(out: "Console", found: Investigation) -> None:
 
 
 def _print_case(out: "Console", case: CaseFindings, *, named: bool) -> None:
+    which = f"Task {case.name}, run {case.run}," if named else f"Run {case.run}"
+    if case.outcome == "passed":
+        line(out, f"{which} passed, so there is nothing to debug.", "bold green")
+        return
     if case.failure:
-        which = f"{case.name}, run {case.run}," if named else f"Run {case.run}"
-        line(out, one_line(f"{which} failed: {case.failure}", 160))
+        line(out, one_line(f"{which} failed: {case.failure}", 200))
     line(out, words.headline(case), f"bold {'yellow' if case.problem else _STYLES[case.outcome]}")
     if repair := case.repair:
         _print_repair(out, case, repair)
@@ -103,7 +132,7 @@ def _print_case(out: "Console", case: CaseFindings, *, named: bool) -> None:
         line(out, one_line(f"Likeliest, unproven: step {top.step}, {top.agent}. {top.reason}", 160))
     for text in words.cautions(case):
         line(out, text, "yellow")
-    _print_experiments(out, [e for e in case.experiments if e is not repair])
+    _print_experiments(out, [e for e in case.experiments if e is not case.repair])
     if case.lasting_fix:
         _print_fix(out, case.lasting_fix)
 
@@ -113,15 +142,21 @@ def _print_repair(out: "Console", case: CaseFindings, repair: Experiment) -> Non
     shrunk = ", shrunk" if origin is not repair else ""
     what = "new instructions" if repair.fork.instructions else "edit"
     line(out)
+    for earlier in case.chain(repair)[:-1]:
+        line(
+            out,
+            one_line(f"First, at step {earlier.step}, from {words.source(earlier.proposer)}:"),
+            "bold",
+        )
+        _print_edit(out, earlier)
     line(out, one_line(f"The {what}, from {words.source(origin.proposer)}{shrunk}:", 160), "bold")
-    told = repair.fork.instructions
-    _print_change(out, (told.replace or "") if told else repair.before, repair.after)
+    _print_edit(out, repair)
     if origin.proposer in ("debugger", "arithmetic", "retry"):
         line(out, f"  {one_line(origin.reason, 200)}", "dim")
     line(
         out,
-        f"{words.verdict(repair).capitalize()}: edited {words.rate(repair.edited)}, "
-        f"control {words.rate(repair.control)}.",
+        f"{words.verdict(repair).capitalize()}: edited {words.rate(repair.edited)} pass, "
+        f"against the unedited control's {words.rate(repair.control)}.",
         "bold green",
     )
     if case.luck:
@@ -132,23 +167,48 @@ def _print_experiments(out: "Console", experiments: list[Experiment]) -> None:
     if not experiments:
         return
     telling = sorted(experiments, key=lambda e: (e.proposer != "user", e.verdict != "validated"))
+    header = ["step", "agent", "from", "edited", "control", "verdict", "edit"]
     rows = [
-        [str(e.step), e.agent, e.proposer, str(e.edited), str(e.control), words.verdict(e)]
+        [
+            str(e.step),
+            e.agent,
+            e.proposer,
+            str(e.edited),
+            str(e.control),
+            words.verdict(e),
+            _gist(e),
+        ]
         for e in telling[:_ROWS]
     ]
     line(out)
-    print_table(
-        out, ["step", "agent", "from", "edited", "control", "verdict"], rows, [""] * len(rows)
-    )
+    print_table(out, header, rows, [""] * len(rows))
     if (hidden := len(experiments) - len(rows)) > 0:
         line(out, f"and {hidden} more, in the report", "dim")
+
+
+def _gist(experiment: Experiment) -> str:
+    """The new text, from about where it parts from the old."""
+    if experiment.fork.instructions:
+        return one_line(f"instructions: {experiment.after}", 60)
+    pairs = enumerate(zip(experiment.before, experiment.after, strict=False))
+    same = next((n for n, (old, new) in pairs if old != new), 0)
+    start = experiment.after.rfind(" ", 0, max(same - 12, 0)) + 1
+    return one_line("…" * bool(start) + experiment.after[start:], 60)
+
+
+def _print_edit(out: "Console", experiment: Experiment) -> None:
+    told = experiment.fork.instructions
+    _print_change(out, (told.replace or "") if told else experiment.before, experiment.after)
 
 
 def _print_fix(out: "Console", fix: LastingFix) -> None:
     line(out)
     line(out, one_line(f"Lasting fix, in the instructions of {fix.change.agent}:", 160), "bold")
     _print_change(out, fix.change.replace or "", fix.change.text)
-    line(out, " ".join(words.lasting_fix(fix)), "red" if fix.breaks or fix.rejected else "")
+    first, *rest = words.lasting_fix(fix) or [""]
+    line(out, first, "bold green" if fix.verdict == "validated" else "yellow")
+    if rest:
+        line(out, " ".join(rest), "red" if fix.breaks else "")
 
 
 def _print_change(out: "Console", old: str, new: str) -> None:

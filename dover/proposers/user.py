@@ -54,7 +54,7 @@ def _target(wanted: Intervention, run: Run) -> Step:
             )
     else:
         # A turn is a reply of the agent's model, or a message where it has no model.
-        turns = [step for step in steps if step.kind == "model"]
+        turns = [step for step in steps if step.kind == "model" and not _asked_again(run, step)]
         turns = turns or [step for step in steps if step.kind != "tool"] or list(steps)
     turn = wanted.turn or 1
     if turn > len(turns):
@@ -64,6 +64,17 @@ def _target(wanted: Intervention, run: Run) -> Step:
             f"See `dover show {run.id}`.",
         )
     return turns[turn - 1]
+
+
+def _asked_again(run: Run, step: Step) -> bool:
+    """A graph's node starts over after a person answers it, and only its last reply is used."""
+    later = run.steps[step.index + 1 :]
+    answered = next((s.index for s in later if s.kind == "human"), len(run.steps))
+    return any(
+        (s.kind, s.agent) == ("model", step.agent)
+        and run.request(s.index) == run.request(step.index)
+        for s in run.steps[answered:]
+    )
 
 
 def _named(step: Step, agent: str) -> bool:

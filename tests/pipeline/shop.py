@@ -46,9 +46,13 @@ def model(call):
     return f"We refunded {re.search(r'[0-9]+', call.last)[0]}."
 
 
-def write(**keys):
+def careful(call):
+    return "Refund 40" if call.system.startswith("You plan") else model(call)
+
+
+def write(source=APP, **keys):
     """Writes the app and its scenario to the working folder."""
-    Path("app.py").write_text(APP)
+    Path("app.py").write_text(source)
     scenario = {
         "app": "app.py:run",
         "task": "The customer is owed forty.",

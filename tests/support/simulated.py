@@ -67,10 +67,18 @@ class Team:
         """A failed run in which the fault, if there is one, struck."""
         while True:
             run = self.record(None)
-            struck = not self.fault or total_in(run.steps[self.fault]) != self.right(self.fault)
-            if run.status == "failed" and struck:
+            if run.status == "failed" and (not self.fault or self.struck(run.steps[self.fault])):
                 self.runs = [run]
                 return run
+
+    def struck(self, step):
+        return total_in(step) != self.right(step.index)
+
+    def text(self, steps, amendments):
+        index = len(steps)
+        total = self.total(index, total_in(steps[-1]), amendments)
+        aside = f" Ticket {self.random.randrange(10**5)}." if index in self.chatty else ""
+        return f"{self.random.choice(OPENERS)}{aside} {self.says(total)}"
 
     def total(self, step, handed, amendments):
         total, roll = handed + 17, self.random.random()
@@ -86,10 +94,7 @@ class Team:
 
     def _finish(self, steps, amendments, **fields):
         for index in range(len(steps), self.steps + 1):
-            total = self.total(index, total_in(steps[-1]), amendments)
-            aside = f" Ticket {self.random.randrange(10**5)}." if index in self.chatty else ""
-            text = f"{self.random.choice(OPENERS)}{aside} {self.says(total)}"
-            steps.append(self._step(index, text, "live"))
+            steps.append(self._step(index, self.text(steps, amendments), "live"))
         passed = total_in(steps[-1]) == self.right(self.steps)
         if self.fault is None:
             passed = self.random.random() < self.low
@@ -121,6 +126,22 @@ class Team:
             source=source,
             effect=Effect(key=str(index), began=index),
         )
+
+
+class QuietTeam(Team):
+    """The fault is one word that no later step repeats. Only the last step heeds it."""
+
+    def struck(self, step):
+        return "south" in step.text
+
+    def text(self, steps, amendments):
+        roll = self.random.random()
+        if len(steps) == self.fault:
+            return f"Take the {'north' if roll < self.luck else 'south'} road."
+        if len(steps) < self.steps:
+            return f"Stage {len(steps)} is done."
+        chance = self.low if self.struck(steps[self.fault]) else self.high
+        return self.says(self.right(self.steps) if roll < chance else 0)
 
 
 def total_in(step):

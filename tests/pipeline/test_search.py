@@ -1,0 +1,135 @@
+"""The search, on simulated teams: no process is started and no model is called."""
+
+from statistics import median
+
+import pytest
+
+from dover.errors import CouldNotTell
+from dover.findings import words
+from dover.scenario import Intervention
+from tests.support.simulated import QuietTeam, Team, investigate
+
+
+def habit(**settings):
+    """Step 2 is always wrong, and nothing else ever is."""
+    return Team(**{"steps": 4, "fault": 2, "decider": 4, "luck": 0, "low": 0, "high": 1} | settings)
+
+
+def right(team, step):
+    return Intervention(step=step, text=team.says(team.right(step)))
+
+
+@pytest.mark.parametrize("kind", [Team, QuietTeam])
+def test_a_fault_is_found_with_no_model_whether_or_not_later_steps_repeat_it(kind):
+    teams = [kind(fault=1 + seed % 7, seed=seed) for seed in range(10)]
+    found = [investigate(team) for team in teams]
+    named = [case.root_cause and case.root_cause.step for case in found]
+    assert sum(step == team.fault for step, team in zip(named, teams, strict=True)) >= 8
+    assert median(case.spent.replays for case in found) <= 30
+
+
+def test_a_confirmation_reuses_no_replay_from_the_search_or_from_another_confirmation():
+    team = habit()
+    found = investigate(team, interventions=[right(team, 2), right(team, 2)])
+    runs = [run for e in found.experiments[:2] for run in e.edited_runs + e.control_runs]
+    first_edited = next(run.id for run in team.runs if run.fork and run.fork.text)
+    assert [e.verdict for e in found.experiments[:2]] == ["validated", "validated"]
+    assert len(set(runs)) == len(runs) == 16
+    assert first_edited not in runs
+
+
+def test_luck_meets_the_papers_rule_but_not_dovers():
+    def fooled(paper, seed):
+        ideas = [Intervention(step=step, text="Try harder.") for step in (1, 2)]
+        team = Team(steps=3, fault=None, low=0.6, seed=seed)
+        found = investigate(team, replays=40, interventions=ideas, paper=paper)
+        return any(e.verdict == "validated" for e in found.experiments)
+
+    assert sum(fooled(True, seed) for seed in range(10)) >= 7
+    assert sum(fooled(False, seed) for seed in range(10)) <= 1
+
+
+def test_every_intervention_gets_a_verdict_and_the_earliest_correction_is_the_cause():
+    team = habit()
+    ideas = [right(team, 3), Intervention(step=1, text=team.says(5)), right(team, 2)]
+    found = investigate(team, interventions=ideas)
+    assert [e.verdict for e in found.experiments[:3]] == ["validated", "refuted", "validated"]
+    assert (found.root_cause.step, found.untested) == (2, [])
+
+
+def test_a_correction_outranks_an_earlier_hint():
+    team = habit()
+    run = team.failure()
+    hint = Intervention(step=2, text=f"{run.steps[2].text} No, {team.says(team.right(2))}")
+    found = investigate(team, run=run, interventions=[hint, right(team, 3)])
+    assert [(e.nature, e.verdict) for e in found.experiments[:2]] == [
+        ("hint", "validated"),
+        ("correction", "validated"),
+    ]
+    assert found.root_cause.step == 3
+
+
+def test_a_new_final_answer_treats_a_symptom_and_names_no_cause():
+    team = habit()
+    found = investigate(team, interventions=[right(team, 4)])
+    assert words.verdict(found.experiments[0]) == "validated, treats a symptom"
+    assert (found.outcome, found.root_cause) == ("unexplained", None)
+
+
+def test_the_final_answer_is_the_cause_where_its_inputs_were_sound():
+    found = investigate(Team(steps=4, fault=4, decider=None, luck=0.7))
+    assert (found.root_cause.step, found.root_cause.cause) == (4, "a wrong final answer")
+
+
+@pytest.mark.parametrize(("luck", "verdict"), [(0, "systematic"), (0.95, "bad_luck")])
+def test_fresh_samples_tell_bad_luck_from_a_habit(luck, verdict):
+    team = habit(luck=luck)
+    assert investigate(team, interventions=[right(team, 2)]).luck.verdict == verdict
+
+
+def test_an_edit_is_shrunk_to_the_part_that_works():
+    team = habit()
+    run = team.failure()
+    wrong = run.steps[2].text
+    needed = f"{wrong.partition('The total')[0]}{team.says(team.right(2))}"
+    padded = Intervention(step=2, text=f"Hello all. {needed} Mind the gap. Thank you.")
+    found = investigate(team, run=run, interventions=[padded])
+    assert (found.repair.proposer, found.repair.after) == ("shrink", needed)
+    assert (found.repair.verdict, found.decisive.proposer) == ("validated", "user")
+
+
+@pytest.mark.parametrize("jobs", [1, 8])
+@pytest.mark.parametrize("replays", [2, 3, 9, 14])
+def test_the_budget_is_kept(replays, jobs):
+    team = Team(jobs=jobs)
+    found = investigate(team, replays=replays, interventions=[right(team, 4)])
+    assert len(team.runs) == found.spent.replays <= replays
+
+
+def lose(team, lost):
+    """Turns the forks that `lost` picks into outages."""
+    replay = team.replay
+
+    def unsteady(run, fork=None):
+        made = replay(run, fork)
+        if fork and lost(fork, len(team.runs)):
+            made.status, made.problem, made.error = "error", "outage", "The endpoint is down."
+        return made
+
+    team.replay = unsteady
+
+
+def test_an_unsteady_endpoint_costs_replays_but_changes_no_count():
+    team = habit()
+    lose(team, lambda fork, number: number % 2)
+    experiment = investigate(team, interventions=[right(team, 2)]).decisive
+    assert (str(experiment.edited), str(experiment.control)) == ("4/4", "0/4")
+    assert experiment.discarded >= 8
+
+
+@pytest.mark.parametrize("replays", [6, 80])
+def test_a_control_that_is_down_never_counts_as_failing(replays):
+    team = habit()
+    lose(team, lambda fork, number: fork.text is None)
+    with pytest.raises(CouldNotTell, match="endpoint is down"):
+        investigate(team, replays=replays, interventions=[right(team, 2)])

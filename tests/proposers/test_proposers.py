@@ -1,0 +1,99 @@
+import pytest
+
+from dover.errors import BadInput
+from dover.proposers import Failure, mend, user
+from dover.proposers.parts import Parts, tokens
+from dover.proposers.splice import Variety, contrast, splice
+from dover.scenario import Intervention
+from dover.trace.model import Effect, Run, Step
+from tests.support.debugging import chairs, said
+
+
+def run_of(name, *texts):
+    steps = [
+        Step(index=n, agent=f"a{n}", kind="model", text=text, effect=Effect(key=str(n)))
+        for n, text in enumerate(texts)
+    ]
+    return Run(id=name, steps=steps)
+
+
+def failure_of(run, sample=lambda step: None):
+    return Failure(run, run.steps, sample)
+
+
+def test_arithmetic_is_carried_through_the_message():
+    (proposal,) = mend.recompute(failure_of(chairs()))
+    assert (proposal.fork.step, proposal.fork.text) == (3, "17 x 46 = 782, so the chairs cost 782.")
+
+
+@pytest.mark.parametrize(
+    ("result", "retried"),
+    [("Error: timed out", True), ("503 Service Unavailable", True), ('{"error": null}', False)],
+)
+def test_only_a_tool_that_failed_is_called_again(result, retried):
+    failed = chairs()
+    failed.steps[2].text = result
+    samples = iter([failed, chairs()])
+    proposals = mend.retry(failure_of(failed, lambda step: next(samples)))
+    assert [proposal.fork.text for proposal in proposals] == (["46"] if retried else [])
+
+
+def test_a_splice_takes_the_word_that_passing_runs_share_and_leaves_their_ids():
+    failed = run_of("f", "Go south, ticket 111.", "Lost.")
+    passing = {n: contrast(failed, run_of(n, f"Go north, ticket {n}.", "Found.")) for n in "23"}
+    failing = contrast(failed, run_of("4", "Go south, ticket 4.", "Lost."))
+    varieties = {
+        step: Variety({n: seen[step] for n, seen in passing.items()}, [failing[step]])
+        for step in (0, 1)
+    }
+    first, *others = splice(failure_of(failed), varieties)
+    assert (first.proposer, first.fork.text) == ("resample", "Go north, ticket 111.")
+    assert {p.proposer for p in others if p.fork.step == 1} == {"splice"}
+
+
+def test_the_result_of_another_call_is_never_spliced_in():
+    failed, other = chairs(), chairs(id="other")
+    other.steps[2].arguments, other.steps[2].text = {"item": "table"}, "90"
+    varieties = {n: Variety({"other": seen}, []) for n, seen in enumerate(contrast(failed, other))}
+    assert not list(splice(failure_of(failed), varieties))
+
+
+def test_an_edit_falls_into_changes_that_can_be_made_singly():
+    old, new = "Pay 4 now. Then log 4. Bye.", "Be brief. Pay 40 now. Then log 40. Bye."
+    parts = Parts(old, new)
+    assert parts.changes == [("", "Be brief. "), ("4", "40")]
+    assert (parts.apply([]), parts.apply(parts.changes)) == (old, new)
+    assert parts.apply([("4", "40")]) == "Pay 40 now. Then log 40. Bye."
+
+
+def test_an_id_is_one_token_and_a_number_has_one_spelling():
+    assert tokens("Ref 3fa9: $1,200.00") == {"ref", "3fa9", "1200"}
+
+
+@pytest.mark.parametrize(
+    ("wish", "step"),
+    [({"agent": "solver"}, 1), ({"agent": "solver", "turn": 2}, 3), ({"tool": "price"}, 2)],
+)
+def test_an_intervention_finds_its_step(wish, step):
+    assert user.propose(Intervention(text="x", **wish), chairs()).fork.step == step
+
+
+@pytest.mark.parametrize(
+    ("wish", "said"),
+    [
+        ({"agent": "solvr"}, "Did you mean 'solver'"),
+        ({"agent": "solver", "turn": 3}, "has 2 turns"),
+        ({"tool": "prise"}, "Did you mean 'price'"),
+        ({"step": 9}, "no step 9"),
+        ({"step": 4, "agent": "solver"}, "it is by 'writer'"),
+    ],
+)
+def test_an_intervention_that_fits_no_step_says_why(wish, said):
+    with pytest.raises(BadInput, match=said):
+        user.propose(Intervention(text="x", **wish), chairs())
+
+
+def test_a_reply_that_was_asked_for_again_after_a_person_answered_is_no_turn():
+    human = Step(index=1, agent="review", kind="human", text="yes")
+    run = Run(id="r", steps=[said(0, "review", "dropped"), human, said(2, "review", "used")])
+    assert user.propose(Intervention(agent="review", text="x"), run).fork.step == 2
