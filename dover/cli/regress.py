@@ -86,9 +86,16 @@ def command(
 ) -> None:
     """Rerun scenarios and pinned cases, and flag only what has really changed."""
     flags = {
-        "--offline": offline, "--update": update, "--update-baseline": update_baseline,
-        "--debug": debug, "--live": live, "--merge": merge, "--history": history,
-        "--shard": shard, "--cluster": cluster, "--runs": runs,
+        "--offline": offline,
+        "--update": update,
+        "--update-baseline": update_baseline,
+        "--debug": debug,
+        "--live": live,
+        "--merge": merge,
+        "--history": history,
+        "--shard": shard,
+        "--cluster": cluster,
+        "--runs": runs,
     }
     _refuse_clashes({name for name, value in flags.items() if value})
     mode: Mode = "baseline" if update_baseline else "live"
@@ -104,7 +111,7 @@ def command(
     from dover.cli import nightly
     from dover.cli.consent import asker
     from dover.cli.output import say
-    from dover.regression.suite import Settings, merge_shards, run_suite
+    from dover.regression.suite import Settings, SuiteRun, merge_shards
 
     if history:
         nightly.print_history(paths, as_json=as_json)
@@ -126,7 +133,7 @@ def command(
         if merge:
             results = merge_shards(paths, settings)
         else:
-            results = run_suite(paths, settings, nightly.show_case, nightly.show_debugging())
+            results = SuiteRun(paths, settings).run(nightly.show_case, nightly.show_debugging())
     except KeyboardInterrupt:
         say("Interrupted. The same command resumes, and pays for no finished run twice.")
         raise typer.Exit(130) from None

@@ -38,8 +38,7 @@ class Bench:
             result.add(subject.caveat)
         except Exception as error:
             result.status, result.broken = "could_not_tell", isinstance(error, BadInput)
-            known = isinstance(error, DoverError | OSError)
-            result.detail = " ".join(str(error).split("\n")) if known else repr(error)
+            result.detail = in_words(error)
         result.seconds, result.when = round(result.seconds, 2), datetime.now(UTC)
         return result
 
@@ -60,3 +59,7 @@ class Bench:
             return nullcontext()
         name = formats.digest([scenario.folder, scenario.reset])
         return FileLock(suite_folder(self.store) / f"{name}.lock")
+
+
+def in_words(error: Exception) -> str:
+    return str(error).replace("\n", " ") if isinstance(error, DoverError | OSError) else repr(error)

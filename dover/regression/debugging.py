@@ -6,8 +6,9 @@ from contextlib import suppress
 from dataclasses import replace
 
 from dover import pipeline
-from dover.errors import BadInput, DoverError
+from dover.errors import BadInput
 from dover.findings import words
+from dover.regression.bench import in_words
 from dover.regression.catalogue import Subject
 from dover.regression.history import History
 from dover.regression.results import CaseResult
@@ -39,8 +40,8 @@ def investigate(
                 store.add(run)
         options = replace(options, runs=[store.load(result.run or "")], passing=passing)
         found = pipeline.investigate(scenario, options, on_progress=on_progress)
-    except DoverError as error:
-        result.add(f"It was not investigated. {error.cause} {error.fix}")
+    except Exception as error:  # The night's results matter more than any one investigation.
+        result.add(f"It was not investigated. {in_words(error)}")
         return
     (case,) = found.cases
     result.add(words.headline(case))

@@ -75,8 +75,12 @@ class Live:
         return tonight
 
     def _count(self, run: Run, result: CaseResult) -> None:
-        """Only the latest passing journal and the latest other one are kept."""
+        """Only the latest passing journal and the latest failing one are kept."""
         passed = run.status == "passed"
+        if not is_evidence(run) and result.run:
+            result.tokens += run.tokens
+            self.bench.store.remove(run.id)
+            return
         one = CaseResult(
             name=result.name,
             status="passing" if passed else "still_failing",

@@ -1,8 +1,8 @@
 """A whole suite: its cases side by side, and then what the night leaves behind."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
@@ -20,7 +20,7 @@ from dover.regression.history import History, suite_folder
 from dover.regression.live import Live
 from dover.regression.offline import Offline
 from dover.regression.places import Here, Place
-from dover.regression.progress import resuming, sources
+from dover.regression.progress import Progress, resuming, sources
 from dover.regression.results import CaseResult, Mode, Results, merge
 from dover.text import count
 from dover.trace.store import Store
@@ -46,51 +46,134 @@ class Settings:
     consent: Consent = False
 
 
-def run_suite(
-    paths: Sequence[Path],
-    settings: Settings,
-    on_case: Callable[[CaseResult, int, int], None],
-    on_progress: Callable[[pipeline.Progress], None],
-) -> Results:
-    """`on_case` is told each result, how many are in, and how many there will be."""
-    catalogue, store = Catalogue(Path.cwd()), settings.store
-    results = Results(mode=settings.mode, created=datetime.now(UTC), suite="", cases=[])
-    everything = catalogue.list_cases(paths, offline=results.replayed)
-    number, shards = settings.shard or (1, 1)
-    entries = everything[number - 1 :: shards]
-    results.suite = formats.digest([entry.name for entry in everything])
-    results.shard, results.notes = settings.shard, catalogue.notes
-    # Both are read now, so that a damaged one is refused before anything is paid for.
-    baseline = None if results.replayed else Baseline(settings.baseline, Path.cwd())
-    history = None if results.replayed else History(store, {entry.name for entry in entries})
-    asked = [results.suite, settings.mode, settings.update, settings.shard, settings.ignore_replies]
-    asked.append(sources([Path.cwd(), *(entry.path.parent for entry in entries)]))
-    with resuming(store, asked, fresh=settings.fresh) as progress:
-        with closing(_place(settings)) as place:
-            bench = Bench(catalogue, store, place, progress, settings.ignore_replies)
-            if baseline:
-                live = Live(
-                    bench, baseline, len(everything), max(place.jobs // (len(entries) or 1), 1)
-                )
-                measuring = settings.mode == "baseline"
-                check: Check = partial(live.measure, settings.runs) if measuring else live.compare
-                examine = partial(bench.examine, check=check)
+OnCase = Callable[[CaseResult, int, int], None]
+"""It is told each result, how many are in, and how many there will be."""
+
+
+class SuiteRun:
+    def __init__(self, paths: Sequence[Path], settings: Settings) -> None:
+        self._paths, self._settings, self._store = paths, settings, settings.store
+        self._catalogue = Catalogue(Path.cwd())
+        self._offline = settings.mode in ("offline", "update")
+        self._everything = self._catalogue.list_cases(paths, offline=self._offline)
+        number, shards = settings.shard or (1, 1)
+        self._entries = self._everything[number - 1 :: shards]
+        self._results = Results(
+            mode=settings.mode,
+            created=datetime.now(UTC),
+            suite=formats.digest([entry.name for entry in self._everything]),
+            shard=settings.shard,
+            cases=[],
+            notes=self._catalogue.notes,
+        )
+
+    def run(self, on_case: OnCase, on_debugging: Callable[[pipeline.Progress], None]) -> Results:
+        settings, results = self._settings, self._results
+        code = sources([Path.cwd(), *(entry.path.parent for entry in self._entries)])
+        asked = [
+            results.suite,
+            results.mode,
+            results.shard,
+            settings.update,
+            settings.ignore_replies,
+        ]
+        with resuming(self._store, [asked, code], fresh=settings.fresh) as progress:
+            results.resumed = progress.resumed
+            if self._offline:
+                self._replay(progress, on_case)
             else:
-                offline = Offline(bench, settings.update, may_record=settings.mode == "update")
-                examine = partial(_replay_once, offline)
-            results.cases = _side_by_side(entries, examine, place, on_case)
-        results.resumed = progress.resumed
-        if baseline and history:
-            results.notes += _caveats(results, entries, catalogue, settings)
-            if strays := baseline.strays(paths, (entry.name for entry in everything)):
-                results.notes.append(
-                    f"The baseline has {count(len(strays), 'case')} that the suite lacks, such as "
-                    f"{strays[0]}. Remove any that are gone for good."
-                )
-            if settings.debug:
-                _debug(results, entries, catalogue, history, settings, on_progress)
-            _conclude(results, history, baseline if settings.mode == "baseline" else None)
-    return _remembered(results, store)
+                # Both are read first, so that a damaged one is refused before anything is paid for.
+                baseline = Baseline(settings.baseline, Path.cwd())
+                history = History(self._store, {entry.name for entry in self._entries})
+                self._rerun(baseline, progress, on_case)
+                results.notes += self._caveats(baseline)
+                if settings.debug:
+                    self._debug(history, on_debugging)
+                _conclude(results, history, baseline if settings.mode == "baseline" else None)
+        return _remembered(results, self._store)
+
+    def _replay(self, progress: Progress, on_case: OnCase) -> None:
+        with self._bench(progress) as bench:
+            offline = Offline(bench, self._settings.update, self._settings.mode == "update")
+
+            def examine(entry: Entry) -> CaseResult:
+                for earlier in progress.recall(entry.name):
+                    return earlier
+                result = bench.examine(entry, offline.check)
+                if result.status != "could_not_tell":
+                    progress.keep(result)
+                return result
+
+            self._side_by_side(examine, bench.place, on_case)
+
+    def _rerun(self, baseline: Baseline, progress: Progress, on_case: OnCase) -> None:
+        with self._bench(progress) as bench:
+            width = max(bench.place.jobs // (len(self._entries) or 1), 1)
+            live = Live(bench, baseline, len(self._everything), width)
+            check: Check = live.compare
+            if self._settings.mode == "baseline":
+                check = partial(live.measure, self._settings.runs)
+            self._side_by_side(partial(bench.examine, check=check), bench.place, on_case)
+
+    @contextmanager
+    def _bench(self, progress: Progress) -> Iterator[Bench]:
+        with closing(_place(self._settings)) as place:
+            yield Bench(
+                self._catalogue, self._store, place, progress, self._settings.ignore_replies
+            )
+
+    def _side_by_side(
+        self, examine: Callable[[Entry], CaseResult], place: Place, on_case: OnCase
+    ) -> None:
+        with ThreadPoolExecutor(place.jobs) as pool:
+            try:
+                futures = [pool.submit(examine, entry) for entry in self._entries]
+                for done, future in enumerate(as_completed(futures), 1):
+                    on_case(future.result(), done, len(futures))
+            except BaseException:
+                pool.shutdown(wait=False, cancel_futures=True)
+                place.close()  # The pool would wait for its runs.
+                raise
+        self._results.cases = [future.result() for future in futures]
+
+    def _caveats(self, baseline: Baseline) -> Iterator[str]:
+        settings = self._settings
+        told = [(entry, case) for entry, case in self._pairs() if case.total]
+        scenarios = (self._catalogue.open(entry).scenario for entry, _ in told)
+        if not settings.ignore_replies and any(scenario.replies for scenario in scenarios):
+            yield "Some model replies were recorded samples. --live calls the model."
+        if settings.mode == "live" and any(case.baseline is None for _, case in told):
+            yield (
+                "A case with no baseline is flagged only if it is shown to be below its "
+                "min_pass_rate. --update-baseline measures one."
+            )
+        if settings.mode == "baseline" and settings.runs < _FEW_RUNS:
+            yield f"A baseline of {settings.runs} runs misses many falls. Use {BASELINE_RUNS}."
+        if strays := baseline.strays(self._paths, (entry.name for entry in self._everything)):
+            yield (
+                f"The baseline has {count(len(strays), 'case')} that the suite lacks, such as "
+                f"{strays[0]}. Remove any that are gone for good."
+            )
+
+    def _debug(self, history: History, on_progress: Callable[[pipeline.Progress], None]) -> None:
+        options = pipeline.Options(
+            store=self._store,
+            jobs=self._settings.jobs or _JOBS,
+            consent=self._settings.consent,
+            live=self._settings.ignore_replies,
+        )
+        new = [
+            (entry, case)
+            for entry, case in self._pairs()
+            if case.status == "regressed" and not history.is_investigated(case.name)
+        ]
+        for entry, case in new[: debugging.MOST_A_NIGHT]:
+            debugging.investigate(self._catalogue.open(entry), case, history, options, on_progress)
+        if left := len(new[debugging.MOST_A_NIGHT :]):
+            self._results.notes.append(f"The next --debug takes up {left:,} more.")
+
+    def _pairs(self) -> Iterator[tuple[Entry, CaseResult]]:
+        return zip(self._entries, self._results.cases, strict=True)
 
 
 def merge_shards(paths: list[Path], settings: Settings) -> Results:
@@ -124,76 +207,6 @@ def _place(settings: Settings) -> Place:
             "--cluster needs Dask distributed.", "pip install 'dover-debug[cluster]'"
         ) from None
     return Cluster(settings.cluster, settings.store, settings.jobs)
-
-
-def _replay_once(offline: Offline, entry: Entry) -> CaseResult:
-    bench = offline.bench
-    for earlier in bench.progress.recall(entry.name):
-        return earlier
-    result = bench.examine(entry, offline.check)
-    if result.status != "could_not_tell":
-        bench.progress.keep(result)
-    return result
-
-
-def _side_by_side(
-    entries: list[Entry],
-    examine: Callable[[Entry], CaseResult],
-    place: Place,
-    on_case: Callable[[CaseResult, int, int], None],
-) -> list[CaseResult]:
-    with ThreadPoolExecutor(place.jobs) as pool:
-        try:
-            futures = [pool.submit(examine, entry) for entry in entries]
-            for done, future in enumerate(as_completed(futures), 1):
-                on_case(future.result(), done, len(entries))
-        except BaseException:
-            pool.shutdown(wait=False, cancel_futures=True)
-            place.close()  # The pool would wait for its runs.
-            raise
-    return [future.result() for future in futures]
-
-
-def _caveats(
-    results: Results, entries: list[Entry], catalogue: Catalogue, settings: Settings
-) -> list[str]:
-    notes = []
-    told = [pair for pair in zip(entries, results.cases, strict=True) if pair[1].total]
-    if not settings.ignore_replies and any(catalogue.open(e).scenario.replies for e, _ in told):
-        notes.append("Some model replies were recorded samples. --live calls the model.")
-    if settings.mode == "live" and any(case.baseline is None for _, case in told):
-        notes.append(
-            "A case with no baseline is flagged only if it is shown to be below its "
-            "min_pass_rate. --update-baseline measures one."
-        )
-    if settings.mode == "baseline" and settings.runs < _FEW_RUNS:
-        notes.append(f"A baseline of {settings.runs} runs misses most falls. Use {BASELINE_RUNS}.")
-    return notes
-
-
-def _debug(
-    results: Results,
-    entries: list[Entry],
-    catalogue: Catalogue,
-    history: History,
-    settings: Settings,
-    on_progress: Callable[[pipeline.Progress], None],
-) -> None:
-    options = pipeline.Options(
-        store=settings.store,
-        jobs=settings.jobs or _JOBS,
-        consent=settings.consent,
-        live=settings.ignore_replies,
-    )
-    new = [
-        (entry, case)
-        for entry, case in zip(entries, results.cases, strict=True)
-        if case.status == "regressed" and not history.is_investigated(case.name)
-    ]
-    for entry, case in new[: debugging.MOST_A_NIGHT]:
-        debugging.investigate(catalogue.open(entry), case, history, options, on_progress)
-    if left := len(new[debugging.MOST_A_NIGHT :]):
-        results.notes.append(f"The next --debug takes up {count(left, 'more regression')}.")
 
 
 def _conclude(results: Results, history: History, baseline: Baseline | None) -> None:

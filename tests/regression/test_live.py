@@ -82,6 +82,23 @@ def test_an_outage_is_no_regression_and_no_baseline(server, cli):
     assert (result.code, result.json["counts"]) == (1, {"regressed": 1, "could_not_tell": 1})
 
 
+def test_a_run_that_tells_nothing_is_neither_counted_nor_kept(cli):
+    source = (
+        office.APP
+        + """
+def check(output):
+    if len(Path("ran.log").read_text().split()) == 2:
+        raise OSError("no database")
+    return "40." in output
+"""
+    )
+    office.write("a", source=source, expect={"python": "app.py:check"})
+    office.set_world(a="fp" + "p" * 60)
+    case = cases(cli("regress", ".", "--json", "-j", 1))["a"]
+    assert (case["status"], case["total"]) == ("flaky", runs_of("a") - 1)
+    assert Store().load(case["run"]).status == "failed"
+
+
 def test_broken_and_hanging_cases_stop_nothing(cli):
     office.write("fine", folder="fine")
     office.write("stuck", folder="stuck", timeout=0.2, min_pass_rate=0)
