@@ -145,7 +145,7 @@ class Explorer:
         return (min(step, size - 0.5) + 0.5) / size
 
     def has_room_after(self, step: int) -> bool:
-        return self.across(step) < 0.5 or (1 - self.across(step)) * self.width > _LABEL
+        return self.across(step) <= 0.5 or (1 - self.across(step)) * self.width > _LABEL
 
 
 def stored(store: Store, run_id: str) -> Run | None:

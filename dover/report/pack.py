@@ -112,7 +112,9 @@ class Pack:
             arguments = as_text(step.arguments)
             if len(arguments) > _LINE:
                 arguments = json.dumps(step.arguments, indent=2, ensure_ascii=False, default=str)
-        texts = step.agent, step.kind, step.text, step.name, arguments, step.error, step.to
+        # The model that the app asked for is not the one that a recorded reply came from.
+        name = "recorded reply" if run.recorded_replies and step.kind == "model" else step.name
+        texts = step.agent, step.kind, step.text, name, arguments, step.error, step.to
         usage = (step.usage.input, step.usage.output) if step.usage else None
         # A journal holds each request as the app made it, and changes of instructions apart.
         amendments = tuple(

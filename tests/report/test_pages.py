@@ -119,6 +119,12 @@ def test_a_key_in_an_imported_log_is_masked(tmp_path):
     assert "Use sk-[redacted] now." in html
 
 
+def test_a_recorded_reply_is_not_credited_to_the_model_that_was_asked_for(tmp_path):
+    run = samples.refund(40)
+    run.recorded_replies, run.steps[1].name = True, "famous-model"
+    assert "famous-model" not in write_located(run, suspects(run), tmp_path / "r.html").read_text()
+
+
 def test_a_replay_that_passed_says_what_was_changed_in_it(tmp_path):
     run = samples.refund(40)
     run.parent, run.fork = "first", Fork(step=3, text="40")
