@@ -23,11 +23,12 @@ class Patch:
 
 
 def make_patch(
-    folder: Path, current: str, change: Instructions, others: Sequence[str] = ()
+    folder: Path, current: str, change: Instructions, others: Sequence[str] = (), context: int = 3
 ) -> Patch:
     """The patch that makes `change` to the instructions that the model saw as `current`.
 
     `others` are the other agents' instructions, which the patch must leave as they are.
+    `context` is the number of unchanged lines on each side of the change.
     """
     folder = folder.resolve()
     root = repository(folder) or folder
@@ -66,7 +67,7 @@ def make_patch(
     for splice, exact in splices:
         if (edited := chosen.passage.rewrite(splice)) is not None:
             source = chosen.passage.source
-            diff = unified(source.path.relative_to(root), source.raw, edited)
+            diff = unified(source.path.relative_to(root), source.raw, edited, context)
             caveat = "" if exact else "The app strips the white space at the ends of the new text."
             if not change.replace and not chosen.last:
                 caveat = (

@@ -13,12 +13,12 @@ def repository(folder: Path) -> Path | None:
     return next((path for path in (folder, *folder.parents) if (path / ".git").exists()), None)
 
 
-def unified(path: Path, raw: str, edited: str) -> str:
+def unified(path: Path, raw: str, edited: str, context: int = 3) -> str:
     """The diff from `raw`, a file as it is on disk, to `edited`, whose lines end in `\\n`."""
     old, new = (_name(f"{side}/{path.as_posix()}") for side in "ab")
     end = "\t" if " " in old else ""
     before = _LINE.findall(raw)
-    lines = difflib.unified_diff(before, _restored(before, edited), old + end, new + end)
+    lines = difflib.unified_diff(before, _restored(before, edited), old + end, new + end, n=context)
     closed = (
         line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines
     )

@@ -15,6 +15,8 @@ PROMISING = 8.0
 """The odds at which an edit is worth confirming."""
 HOPELESS = 1 / 8
 """The odds at which it is refuted."""
+_FAIR_CHANCE = 8
+"""After this many replays, an edit that is no likelier to help than at first makes way."""
 PAPER_REPLAYS = 3
 """The paper's rule takes three, and no edit is refuted on fewer."""
 
@@ -55,6 +57,11 @@ class Test:
         if self.validated or self.stuck or (self.paper and self.confirming):
             return False
         return len(self.edited.runs) < PAPER_REPLAYS or self.odds > floor
+
+    @property
+    def is_hopeful(self) -> bool:
+        """Where a control often passes, refuting an edit would take most of the budget."""
+        return self.is_open(1 if len(self.edited.runs) >= _FAIR_CHANCE else HOPELESS)
 
     @property
     def ready(self) -> bool:
@@ -221,6 +228,8 @@ class Candidate:
             found.note = "The agents did not carry the edit out."
         elif self.test.refuted:
             found.verdict = "refuted"
+        elif not self.test.is_hopeful:
+            found.note = "It did no better than its control, in too few replays to rule out a gain."
         else:
             found.note = "The search ended, or turned to a likelier edit, before it was settled."
 

@@ -28,7 +28,6 @@ _LEAST_GAIN = 0.03
 _CONFIRMATION = 16
 """About how many replays a confirmation takes."""
 _WANTED_ANYWAY = 2
-_MANY_REPLAYS = 8
 _MOST_DONORS = 8
 _MOST_STUCK = 2
 _FINAL_SAMPLES = 8
@@ -52,7 +51,7 @@ class Explorer:
         hits = {
             candidate: belief.hit(edit)
             for candidate, edit in edits.items()
-            if _spliced(candidate) and candidate.step.index < before and _in_the_running(candidate)
+            if _spliced(candidate) and candidate.step.index < before and candidate.test.is_hopeful
         }
         if (
             self._passes == 1
@@ -189,12 +188,6 @@ class Explorer:
 
 def _spliced(candidate: Candidate) -> bool:
     return candidate.proposal.standing in ("borrowed", "reworded")
-
-
-def _in_the_running(candidate: Candidate) -> bool:
-    """The belief is coarse, so an edit that has had many replays must speak for itself."""
-    test = candidate.test
-    return test.is_open(1) if len(test.edited.runs) >= _MANY_REPLAYS else test.is_open()
 
 
 def _precedence(candidate: Candidate) -> tuple[bool, bool]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from dover.files import write_atomic
 from dover.findings import Archive, Investigation, LastingFix
-from dover.patch import make_patch
+from dover.patch import Patch, make_patch
 from dover.pipeline.options import Options
 from dover.report import write_investigation
 from dover.scenario import Scenario
@@ -38,7 +38,14 @@ def publish(
 def _write_patch(fix: LastingFix, run: Run, scenario: Scenario, path: Path) -> None:
     agent = fix.change.agent
     others = [run.instructions(other) for other in run.agents if other != agent]
-    patch = make_patch(scenario.folder, run.instructions(agent), fix.change, others)
+    redactor = Redactor(scenario.redact)
+    # A patch quotes the lines around its change, and one of them may hold a key.
+    for context in (3, 1):
+        patch = make_patch(scenario.folder, run.instructions(agent), fix.change, others, context)
+        if patch.diff is None or redactor(patch.diff) == patch.diff:
+            break
+    else:
+        patch = Patch(None, patch.folder, reason="It would copy a secret from the app's source.")
     lead = "" if patch.diff else "There is no patch."
     fix.note = " ".join(filter(None, [fix.note, lead, patch.reason]))
     if patch.diff:

@@ -71,7 +71,7 @@ class Search:
         if self.found is None:
             # An edit that works one time in three is easily dropped, so all get a second look.
             tried = [c for site in self.sites for c in site.candidates if c.tried]
-            self._settle(tried, floor=HOPELESS / 3)
+            self._settle(tried, again=True)
 
     def _test_users(self, site: Site, proposals: Iterable[Proposal]) -> None:
         """Each gets its first replays before any is pursued, so that none goes without."""
@@ -100,14 +100,19 @@ class Search:
     def _admit(self, site: Site, proposals: Iterable[Proposal]) -> list[Candidate]:
         return [found for proposal in proposals if (found := site.admit(proposal, self.round))]
 
-    def _settle(self, candidates: Sequence[Candidate], floor: float = HOPELESS) -> None:
+    def _settle(self, candidates: Sequence[Candidate], *, again: bool = False) -> None:
         """Gives the next replays to the likeliest edit, and of several likely ones the earliest."""
 
         def priority(candidate: Candidate) -> tuple[float, int]:
             odds = min(candidate.test.odds, PROMISING)
             return odds, -candidate.step.index if odds == PROMISING else 0
 
-        while live := [c for c in candidates if c.test.is_open(floor) and self._matters(c)]:
+        def is_live(candidate: Candidate) -> bool:
+            test = candidate.test
+            worth_more = test.is_open(HOPELESS / 3) if again else test.is_hopeful
+            return worth_more and self._matters(candidate)
+
+        while live := [*filter(is_live, candidates)]:
             candidate = max(live, key=priority)
             self._doing(f"{'confirming' if candidate.test.ready else 'screening'} {candidate}")
             candidate.test.advance(self._lab, self._allowance)
