@@ -30,7 +30,6 @@ class Attendant:
     ) -> None:
         self.job, self.worker = job, worker
         self.secrets: list[str] = []
-        self.imports: list[str] = []
         self.cancelled = False
         self.captured: Ending | None = None
         """What a command's captured process reported."""
@@ -85,7 +84,7 @@ class Attendant:
             case "secret":
                 self.secrets.append(content)
             case "imports":
-                self.imports = content
+                self.worker.imported(content)
             case "captured":
                 self.captured = Ending(**content)
             case "halt" if self._ending is None:

@@ -171,7 +171,6 @@ class Runner:
         finally:
             with self._lock:
                 self._running.remove(attendant)
-        self._imports = attendant.imports
         for secret in attendant.secrets:
             redactor.add(secret)
         if captured := attendant.captured:

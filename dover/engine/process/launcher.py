@@ -16,6 +16,8 @@ from dover.errors import BadInput
 
 _lock = threading.Lock()
 _supervisor: tuple[subprocess.Popen[bytes], socket.socket] | None = None
+_learnt: list[str] = []
+"""What workers have had to import, and the supervisor has not been told of yet."""
 
 
 class Worker:
@@ -30,8 +32,14 @@ class Worker:
             streams = [0, 2] if attached else [null.fileno()] * 2
             files = [their_lifeline.fileno(), their_channel.fileno(), *streams]
             socket.send_fds(_control(), [b"."], files)
-        request = {"spawn": spawn, "imports": list(imports)}
+            request = {"spawn": spawn, "imports": [*imports, *_learnt]}
+            _learnt.clear()
         self._lifeline.sendall(json.dumps(request).encode() + b"\n")
+
+    def imported(self, modules: Sequence[str]) -> None:
+        """Has later workers start with these, whichever runner asks for them."""
+        with _lock:
+            _learnt.extend(modules)
 
     def kill(self) -> None:
         with suppress(OSError):
