@@ -49,9 +49,11 @@ def is_handoff(tool: BaseTool) -> bool:
     if not inspect.isfunction(function):
         return False
     names = set(function.__code__.co_names)
+    if "Command" not in names or not names <= _HANDOFF_NAMES:
+        return False
     nests = any(inspect.iscode(constant) for constant in function.__code__.co_consts)
     inert = all(isinstance(value, str | None) for value in _closure(function))
-    return "Command" in names and names <= _HANDOFF_NAMES and inert and not nests
+    return inert and not nests
 
 
 def harmless_tools(graph: Any) -> Iterator[str]:

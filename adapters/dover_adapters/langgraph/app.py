@@ -13,6 +13,7 @@ from dover.adapter import Adapter, BadInput, Codec, Invocation, current
 from dover_adapters.langgraph import (
     anatomy,
     checkpoints,
+    completions,
     graphs,
     models,
     nodes,
@@ -27,6 +28,7 @@ from dover_adapters.langgraph import (
 from dover_adapters.langgraph.messages import is_message, text_of
 from dover_adapters.langgraph.updates import WHOLE, fields
 
+_HOOKED = (values, graphs, nodes, tools, models, completions, reads, checkpoints, stores, tracing)
 _MOST_PAUSES = 50
 _INTERRUPTS = "__interrupt__"
 # Where a wrapped call's keyword arguments travel in its stored config.
@@ -126,7 +128,7 @@ class LangGraph(Adapter):
     copiers = ("with_config", "copy", "compile")
 
     def install(self) -> None:
-        for part in (values, graphs, nodes, tools, models, reads, checkpoints, stores, tracing):
+        for part in _HOOKED:
             part.install()
 
     def accepts(self, app: Any) -> bool:

@@ -17,7 +17,6 @@ from langgraph.types import Command, PregelExecutableTask
 
 from dover.adapter import Action, Scope, hook, within
 from dover_adapters.langgraph import anatomy, people
-from dover_adapters.langgraph.messages import is_message
 from dover_adapters.langgraph.updates import Before, Update, fields, parts, shown
 
 _APP = "app"
@@ -40,6 +39,8 @@ class Node:
 
     task: PregelExecutableTask
     visit: Visit
+    has_state: bool
+    """It is a node of a state graph, rather than a function of any arguments."""
     before: Before
 
     def state(self) -> Before:
@@ -128,7 +129,7 @@ def _plan(scope: Scope, task: PregelExecutableTask, clock: int | None) -> None:
     visit = place if isinstance(place, Visit) else caller and caller.visit
     if visit is None:
         return  # The graph was started before the recording was.
-    agent = scope.nested(task.name)
+    agent = scope.nested(task.name.removeprefix("__error_handler__"))
     if task.name == START or (visit.is_agent and caller is None):
         agent = scope.agent
     elif caller and anatomy.is_entrypoint(visit.graph, caller.task.name):
@@ -146,8 +147,8 @@ def _running(outer: Scope, task: PregelExecutableTask) -> Iterator[None]:
         yield
         return
     scope, visit = plan
-    is_node = task.name in visit.graph.nodes and not anatomy.is_entrypoint(visit.graph, task.name)
-    places[scope] = Node(task, visit, Before(task.input if is_node else None))
+    has_state = task.name in visit.graph.nodes and not anatomy.is_entrypoint(visit.graph, task.name)
+    places[scope] = Node(task, visit, has_state, Before(task.input if has_state else None))
     try:
         with within(scope):
             yield
@@ -167,19 +168,25 @@ def _output(scope: Scope, writer: Any, value: Any) -> Action | None:
     steps = getattr(node.task.proc, "steps", ())
     if writer is not next((step for step in steps if isinstance(step, ChannelWrite)), None):
         return None
+    # What a subgraph gives, as a result or as a command to its parent, its own steps have shown.
     from_below = isinstance(value, Command) and value.graph not in (None, Command.PARENT)
     if from_below or (isinstance(steps[0], Pregel) and len(steps) > 1 and steps[1] is writer):
         return None
     graph, produced = node.visit.graph, scope.produced
     if anatomy.is_tool_node(steps[0]) and produced and not _rewrites_results(value, produced):
         return None
-    has_state = node.task.name in graph.nodes and not anatomy.is_entrypoint(graph, node.task.name)
-    codec = Update(node.before, graph if has_state else None, produced)
-    with within(None):
-        news = codec.news(value)
-    if anatomy.is_prebuilt_agent(graph) and not _speaks(node, value, news):
+    only = None
+    if anatomy.is_prebuilt_agent(graph):  # Its counters and its parsed reply are no steps.
+        if any(fields(part).get("structured_response") is not None for part in parts(value)):
+            return None
+        only = "messages"
+    elif type(value).__qualname__ == "entrypoint.final":
+        only = "value"
+    codec = Update(node.before, graph if node.has_state else None, produced, only)
+    news = codec.news(value)
+    if not news or (only == "messages" and not news[only]):
         return None
-    return Action("message", _MEASURED.sub("*", shown(news)), codec) if news else None
+    return Action("message", _MEASURED.sub("*", shown(news)), codec)
 
 
 def _rewrites_results(value: Any, produced: list[str]) -> bool:
@@ -192,11 +199,3 @@ def _rewrites_results(value: Any, produced: list[str]) -> bool:
         if isinstance(item, list)
         for message in item
     )
-
-
-def _speaks(node: Node, value: Any, news: dict[str, Any]) -> bool:
-    """A ready-made agent keeps counters and parsed replies too, which are no steps."""
-    if any(fields(part).get("structured_response") is not None for part in parts(value)):
-        return False
-    said = news.get("messages")
-    return is_message(said) or (isinstance(said, list) and bool(said))

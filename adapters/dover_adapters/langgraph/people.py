@@ -1,7 +1,6 @@
 """`interrupt`: a question to a person, whose answer is a step."""
 
 import dataclasses
-import json
 from typing import Any, NamedTuple
 
 from langgraph.errors import GraphInterrupt
@@ -9,6 +8,7 @@ from langgraph.types import Command, Interrupt
 
 from dover.adapter import Action, Codec, Scope, to_json
 from dover_adapters.langgraph.backends import PerRun
+from dover_adapters.langgraph.updates import parsed
 
 
 class _Question(NamedTuple):
@@ -32,10 +32,7 @@ class _Answer(Codec):
         self._question = question
 
     def edit(self, original: Any, text: str) -> Any:
-        try:
-            data = json.loads(text)
-        except ValueError:
-            data = text
+        data = parsed(text)
         if isinstance(self._question, dict) and isinstance(data, str):
             # HumanInTheLoopMiddleware wants a decision for each tool call.
             requests = self._question.get("action_requests")

@@ -21,7 +21,7 @@ def model_name(model: Any) -> str:
 
 def request(scope: Scope, model: Any, messages: list[BaseMessage], options: dict[str, Any]) -> str:
     prompt = Prompt(model=model_name(model), messages=[_message(each) for each in messages])
-    for tool in options.get("tools") or _tools_nearby(scope, model):
+    for tool in (options["tools"] or []) if "tools" in options else _tools_nearby(scope, model):
         with suppress(Exception):  # Providers have built-in tools, in forms of their own.
             prompt.tools.append(ToolSpec(**_described(tool)))
     if isinstance(schema := options.get("response_format"), type):

@@ -5,6 +5,7 @@ The history that such a command often repeats is stored as ranges of the node's 
 """
 
 import dataclasses
+import inspect
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -58,6 +59,7 @@ class _Result(Codec):
         data = {"writes": encode(self.writes)} if self.writes else {}
         if isinstance(value, ToolMessage):
             kept = {"content", "name", "artifact", "status", "additional_kwargs"}
+            kept |= set() if self._call_id else {"tool_call_id"}
             return data | {"message": encode({k: v for k, v in value if k in kept and v})}
         if _commands(value):
             return data | {"call": self._call_id, "value": encode(_map(value, self._folded))}
@@ -66,8 +68,8 @@ class _Result(Codec):
     def load(self, data: Any) -> Any:
         stores.write_again(self._scope, decode(data.get("writes", [])))
         if "message" in data:
-            message = {"content": ""} | decode(data["message"])
-            return ToolMessage(**message, tool_call_id=self._call_id or "")
+            blank = {"content": "", "tool_call_id": self._call_id or ""}
+            return ToolMessage(**blank | decode(data["message"]))
         value = decode(data["value"])
         if "call" in data:
             return _map(value, lambda items: self._unfolded(items, data["call"]))
@@ -145,7 +147,7 @@ class _Call:
             self.arguments,
             codec=self.codec,
             call_id=kwargs.get("tool_call_id"),
-            transparent=anatomy.is_handoff(tool),
+            transparent=anatomy.is_handoff(tool) and not scope.stubs(tool.name),
             control_flow=(GraphBubbleUp,),
         )
 
@@ -164,6 +166,7 @@ class _Call:
 
 
 def install() -> None:
+    inspect.signature(BaseTool._filter_injected_args)  # It is private, so its loss must show now.
     register("langgraph.history", _History, list, lambda data: _History(*data))
 
     @hook(BaseTool, "run")

@@ -25,11 +25,15 @@ GOTO = "goto"
 WHOLE = "__root__"
 """The key of a result that has no fields."""
 
+_LONG = 200
+
 News = dict[str, Any]
 
 
 def fields(value: Any) -> dict[str, Any]:
     """A state or an update by its keys."""
+    if type(value) is dict and not is_message(value):
+        return {str(key): item for key, item in value.items()}
     if isinstance(value, Command):
         return fields(value.update) | ({GOTO: _targets(value.goto)} if value.goto else {})
     if isinstance(value, Send):
@@ -64,18 +68,36 @@ class Before:
         longer = len(items) > len(known) or items is self.given[key] or is_message(known[0])
         if longer and _equal(items[: len(known)], known):
             return items[len(known) :]
-        if len(items) > 1 and isinstance(known[0], BaseMessage):  # A history that was trimmed.
+        if len(items) > 1 and is_message(known[0]):  # A history that was trimmed.
             old = set(map(id, known))
             return [item for item in items if id(item) not in old]
         return items
 
+    def grown(self, key: str, value: Any) -> Any:
+        """What a long text or a mapping has gained, or else all of it."""
+        known = self.copied.get(key)
+        if isinstance(known, str) and isinstance(value, str) and _LONG < len(known) < len(value):
+            return value.removeprefix(known)
+        if type(known) is dict and type(value) is dict and known.keys() <= value.keys():
+            gained = {k: v for k, v in value.items() if k not in known or not _equal(v, known[k])}
+            return value if is_message(value) else gained or value
+        return value
+
 
 class Update(Codec):
-    def __init__(self, before: Before, graph: Any = None, produced: Iterable[str] = ()) -> None:
-        """`produced` holds the texts of the steps that the update may merely pass on."""
-        self._before = before
+    def __init__(
+        self,
+        before: Before,
+        graph: Any = None,
+        produced: Iterable[str] = (),
+        only: str | None = None,
+    ) -> None:
+        """`produced` holds the texts of the steps that the update may merely pass on. `only` is
+        the one key to show, where the others are the framework's own."""
+        self._before, self._only = before, only
         self._graph: Pregel[Any, Any, Any, Any] | None = graph
         self._produced = set(map(_squashed, produced))
+        self._edit: str | None = None
 
     def news(self, value: Any) -> News:
         news: News = {}
@@ -85,6 +107,8 @@ class Update(Codec):
             if self._is_produced(part):
                 continue
             for key, item in update.items():
+                if self._only not in (None, key):
+                    continue
                 item = item.value if isinstance(item, Overwrite) else item
                 if isinstance(item, list) and key != GOTO and item:
                     added = [new for new in self._before.added(key, item) if self._is_new(new)]
@@ -92,12 +116,13 @@ class Update(Codec):
                         news[key] = added
                 elif is_whole_state and key in before and _equal(item, before[key]):
                     continue
-                elif self._is_new(item):
-                    news[key] = item
+                elif self._is_new(gained := self._before.grown(key, item)):
+                    news[key] = gained
         return news
 
     def text(self, value: Any) -> str:
-        return shown(self.news(value))
+        # An edit is kept as it was typed: it may be a text that would not count as news.
+        return shown(self.news(value)) if self._edit is None else self._edit
 
     def edit(self, original: Any, text: str) -> Any:
         news = self.news(original)
@@ -107,6 +132,7 @@ class Update(Codec):
                 continue
             at = next((i for i, part in enumerate(updates) if key in fields(part)), 0)
             updates[at] = self._with(updates[at], key, news.get(key), data)
+        self._edit = text
         return updates if parts(original)[0] is not original else updates[0]
 
     def _is_new(self, item: Any) -> bool:
@@ -133,12 +159,10 @@ class Update(Codec):
         known = {*news, *(key for part in parts(original) for key in fields(part))}
         if self._graph:
             known |= {GOTO, *self._graph.stream_channels_list}
-        try:
-            data = json.loads(text)
-        except ValueError:
-            data = text
-        is_text = _only_text(news) is not None
-        if isinstance(data, dict) and data and WHOLE not in news:
+        data, said = parsed(text), _only_text(news)
+        is_text = said is not None
+        holds_json = WHOLE in news or isinstance(parsed(said or ""), dict)
+        if isinstance(data, dict) and data and not holds_json:
             unknown = data.keys() - known
             if not unknown or not (self._graph or is_text):
                 return data
@@ -181,6 +205,10 @@ class Update(Codec):
             if old is self._before.given.get(key):
                 old[:] = items  # The node appended to the state's own list.
             return items
+        if shown is not None and shown is not old and isinstance(old, str | dict):  # It grew.
+            if isinstance(old, str):
+                return old.removesuffix(shown) + _like(old, data)
+            return old | TypeAdapter(dict).validate_python(data)
         channel = self._graph.channels.get(key) if self._graph else None
         if isinstance(channel, LastValue) and not is_message(old) and not _is_typed(old):
             with suppress(PydanticUserError):
@@ -208,6 +236,14 @@ def shown(news: News) -> str:
         return text
     plain = {key: _plain(item) for key, item in news.items()}
     return to_json(plain[WHOLE] if plain.keys() == {WHOLE} else plain)
+
+
+def parsed(text: str) -> Any:
+    """The JSON data that a text spells, or else the text."""
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text
 
 
 def _only_text(news: News) -> str | None:
@@ -260,6 +296,8 @@ def _is_typed(value: Any) -> bool:
 
 
 def _is_record(value: Any) -> bool:
+    if type(value) is dict:
+        return not is_message(value)
     typed = _is_typed(value) and not isinstance(value, Command)
     return (typed or isinstance(value, Mapping)) and not is_message(value)
 

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from dover.errors import BadInput
@@ -109,3 +111,29 @@ def test_a_history_that_nodes_append_to_and_return_is_stored_once(server):
     assert len({len(step.text) for step in run.steps[10:]}) == 1
     fixed = replay(path, run, Fork(step=40, text="refunded 40."))
     assert (fixed.output, at(fixed, "speak")) == ("refunded 40.", 1)
+
+
+def test_an_edit_may_undo_what_a_node_did_to_a_reply(server):
+    path = app("""
+        garble = lambda state: {"messages": [AIMessage(ask("You plan.", "40") + "0")]}
+        app = chain(MessagesState, ("planner", garble))
+    """)
+    fixed = replay(path, record(path), Fork(step=2, text="Refund 40"))
+    assert fixed.output == fixed.steps[2].text == "Refund 40"
+    assert_replays(path, fixed, server)
+
+
+def test_a_text_or_a_mapping_that_grows_shows_what_it_gained(server):
+    source = """
+        class State(TypedDict):
+            draft: str
+            seen: dict
+
+        grow = lambda s: {"draft": s["draft"] + " More.", "seen": s["seen"] | {"b": 2}}
+        app = chain(State, ("grow", grow))
+    """
+    path = app(source, task={"draft": "x" * 300, "seen": {"a": 1}})
+    run = record(path)
+    assert run.steps[1].text == '{"draft": " More.", "seen": {"b": 2}}'
+    fixed = replay(path, run, Fork(step=1, text='{"draft": "!", "seen": {"b": 3}}'))
+    assert json.loads(fixed.output) == {"draft": "x" * 300 + "!", "seen": {"a": 1, "b": 3}}

@@ -85,14 +85,16 @@ def test_a_model_with_no_http_is_served_edited_and_instructed(server, way):
 
 def test_a_fake_model_keeps_its_place_in_its_list():
     path = app("""
-        from langchain_core.language_models import FakeListChatModel
-        llm = FakeListChatModel(responses=["one", "two", "three"])
-        speak = lambda state: {"messages": [llm.invoke(state["messages"])]}
-        app = chain(MessagesState, ("a", speak), ("b", speak), ("c", speak))
+        from langchain_core.language_models import FakeListChatModel, FakeListLLM
+        llm = FakeListChatModel(responses=["one", "two"])
+        plain = FakeListLLM(responses=["three", "four"])
+        speak = lambda state: {"messages": [llm.invoke("x"), plain.invoke("y")]}
+        app = chain(MessagesState, ("a", speak), ("b", speak))
     """)
     run = record(path)
     fork = replay(path, run, Fork(step=2))
-    assert (story(fork), sources(fork)[2:]) == (story(run), ["served", "live"])
+    assert [step.text for step in fork.steps[1:]] == ["one", "three", "two", "four"]
+    assert sources(fork)[2:] == ["served", "live", "live"]
 
 
 def test_no_cache_stands_in_for_a_fresh_sample(server):

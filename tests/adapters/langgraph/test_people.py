@@ -90,3 +90,34 @@ def test_a_tool_that_waits_for_approval_runs_once(server, clerk):
     server.script = lambda call: "Sorry."
     refused = replay(path, run, Fork(step=asked.index, text="no"))
     assert (refused.status, refused.error, executions()) == ("failed", None, ["refund"])
+
+
+def test_parallel_questions_are_answered_in_each_turn_of_an_entrypoint(server):
+    source = """
+        from langgraph.func import entrypoint, task
+
+        @task
+        def review(question):
+            return question + interrupt(question)
+
+        @entrypoint(checkpointer=InMemorySaver())
+        def app(turn: str, *, previous=None):
+            answers = [future.result() for future in [review(turn), review(turn.upper())]]
+            said = [*(previous or []), *answers]
+            return entrypoint.final(value=" ".join(said), save=said)
+    """
+    path = app(source, task=None, turns=["a", "b"], human="!")
+    run = record(path)
+    assert run.output == run.steps[-1].text == "a! A! b! B!"
+    assert replay(path, run, Fork(step=2, text="?")).output == "a! A? b! B!"
+
+
+def test_a_graph_that_never_accepts_an_answer_fails():
+    source = """
+        def insist(state):
+            while interrupt("How much?") != "40":
+                pass
+
+        app = chain(MessagesState, insist)
+    """
+    assert "stopped for a person 50 times" in record(app(source, human="no")).error

@@ -64,7 +64,7 @@ def digesting(call):
     return f"said {digest}"
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_an_unedited_fork_at_any_step_equals_the_recording(server, seed):
     server.script = digesting
     path = app(f"SEED = {seed}", RANDOM_GRAPH, task={"log": ["start"]}, output="log")

@@ -295,3 +295,28 @@ def test_a_command_that_calls_a_graph_has_its_input_as_the_task(server):
     assert story(run) == STORY
     fixed = replay(path, run, Fork(step=0, text="The customer is owed 40."))
     assert (fixed.output.strip(), at(fixed, "tools")) == ("Done: refunded 40.", 3)
+
+
+def test_a_supervisors_structured_choice_is_edited_and_needs_no_consent(server):
+    server.script = lambda call: (
+        ToolCall(name="Route", arguments={"to": "sales"}) if call.tools else call.system
+    )
+    path = app("""
+        from langchain_core.prompts import ChatPromptTemplate
+        from pydantic import BaseModel
+
+        class Route(BaseModel):
+            to: Literal["sales", "billing"]
+
+        def supervisor(state):
+            chooser = llm.with_structured_output(Route, method="function_calling")
+            return Command(goto=chooser.invoke(state["messages"]).to)
+
+        app = StateGraph(MessagesState).add_node(supervisor).add_edge(START, "supervisor")
+        for name in ("sales", "billing"):
+            prompt = ChatPromptTemplate([("system", name), ("placeholder", "{messages}")])
+            app.add_node(name, prompt | llm | (lambda reply: {"messages": [reply]}))
+    """)
+    run = record(path)
+    fixed = replay(path, run, Fork(step=1, text='Route({"to": "billing"})'), consent=False)
+    assert (run.output, fixed.output, fixed.agents[-1]) == ("sales", "billing", "billing")
