@@ -14,7 +14,8 @@ def unconsented(scenario: Scenario, run: Run) -> list[str]:
     """The tools that a fork of `run` might call, used or only on offer, that have no policy."""
     names: dict[str, None] = {}
     harmless = set(run.state.get("harmless", []))
-    acting, seen = set(), set()
+    acting: set[str] = set()
+    seen = set()
     for step in run.steps:
         if step.kind == "tool" and step.effect and step.name:
             if step.effect.transparent and step.error:

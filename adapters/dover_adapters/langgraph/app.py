@@ -41,10 +41,19 @@ class _AsIs:
     """A serializer for state that never leaves the process, and may not be able to."""
 
     def dumps_typed(self, obj: Any) -> tuple[str, Any]:
-        return "object", obj
+        return "object", _detached(obj)
 
     def loads_typed(self, data: tuple[str, Any]) -> Any:
-        return data[1]
+        return _detached(data[1])
+
+
+def _detached(value: Any) -> Any:
+    """LangGraph goes on changing the lists and dicts that it has saved."""
+    if type(value) is dict:
+        return {key: _detached(item) for key, item in value.items()}
+    if type(value) is list:
+        return [_detached(item) for item in value]
+    return set(value) if type(value) is set else value
 
 
 class _Conversation:
@@ -68,6 +77,7 @@ class _Conversation:
     def turn(self, invocation: Invocation) -> Generator[tuple[str, tuple[Any, ...]], Any, Any]:
         """Yields each method to call with its arguments, and is sent the results."""
         scope = current()
+        given: Any
         if scope and self.interrupts:
             given = people.told(scope, self.interrupts, invocation.task)
         else:
@@ -183,6 +193,5 @@ class LangGraph(Adapter):
 
 
 def _is_builder(app: Any) -> bool:
-    return any(kind.__module__ == "langgraph.graph.state" for kind in type(app).__mro__) and (
-        hasattr(app, "compile")
-    )
+    """A StateGraph that has not been compiled, which a `langgraph.json` may name."""
+    return any(kind.__name__ == "StateGraph" for kind in type(app).__mro__)

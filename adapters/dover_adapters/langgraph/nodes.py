@@ -126,8 +126,8 @@ def install() -> None:
 def _plan(scope: Scope, task: PregelExecutableTask, clock: int | None) -> None:
     place = places.get(scope)
     caller = None if isinstance(place, Visit) else node_at(scope)
-    visit = place if isinstance(place, Visit) else caller and caller.visit
-    if visit is None:
+    visit = caller.visit if caller else place
+    if not isinstance(visit, Visit):
         return  # The graph was started before the recording was.
     agent = scope.nested(task.name.removeprefix("__error_handler__"))
     if task.name == START or (visit.is_agent and caller is None):
@@ -165,7 +165,7 @@ def _output(scope: Scope, writer: Any, value: Any) -> Action | None:
     node = places.get(scope)
     if not isinstance(node, Node) or node.task.name == START:
         return None
-    steps = getattr(node.task.proc, "steps", ())
+    steps: list[Any] = getattr(node.task.proc, "steps", [])
     if writer is not next((step for step in steps if isinstance(step, ChannelWrite)), None):
         return None
     # What a subgraph gives, as a result or as a command to its parent, its own steps have shown.

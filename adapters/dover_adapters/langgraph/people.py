@@ -47,9 +47,12 @@ class _Answer(Codec):
 
 def note_questions(scope: Scope, pause: GraphInterrupt) -> None:
     """The innermost node that an interrupt passes through is the one that asked."""
-    pending = _pending(scope)
+    questions = _pending(scope).questions
     for interrupt in pause.args[0]:
-        pending.questions.setdefault(interrupt.id, _Question(scope.agent, scope.key, interrupt))
+        known = questions.pop(interrupt.id, None)
+        if known is None or not known.key.startswith(f"{scope.key}/"):
+            known = _Question(scope.agent, scope.key, interrupt)
+        questions[interrupt.id] = known
 
 
 def ask(scope: Scope, interrupts: list[Interrupt]) -> Command[Any]:
@@ -85,7 +88,7 @@ def resumed(scope: Scope, command: Command[Any]) -> Command[Any]:
         return command
     resume, questions = command.resume, pending.questions
     by_id = isinstance(resume, dict) and resume and resume.keys() <= questions.keys()
-    answers = dict(resume) if by_id else {next(reversed(questions)): resume}
+    answers = dict(resume) if by_id else {_first_of_last_call(questions): resume}
     typed = scope.last_kind == "human"  # The app called input(), which is a step.
     for question in sorted(map(questions.pop, list(answers)), key=lambda question: question.key):
         name = question.interrupt.id
@@ -93,6 +96,13 @@ def resumed(scope: Scope, command: Command[Any]) -> Command[Any]:
             answers[name] = _given(scope, question, answers[name])
         pending.answered.discard(name)
     return dataclasses.replace(command, resume=answers if by_id else next(iter(answers.values())))
+
+
+def _first_of_last_call(questions: dict[str, _Question]) -> str:
+    """Parallel tasks may all have asked, in any order, though the app was shown only one."""
+    call = next(reversed(questions.values())).key.partition("/graph#")[2].partition("/")[0]
+    asked = [name for name, question in questions.items() if f"/graph#{call}/" in question.key]
+    return min(asked, key=lambda name: questions[name].key)
 
 
 def _given(scope: Scope, question: _Question, answer: Any) -> Any:

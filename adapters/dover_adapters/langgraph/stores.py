@@ -107,15 +107,16 @@ class _Memory:
             if item is not None:
                 own._data[namespace][key] = item
         if not isinstance(op, SearchOp):
-            return sorted({*result, *own.batch([op])[0]})[: op.limit]  # type: ignore[misc]
+            namespaces: Any = own.batch([op])[0]
+            return sorted({*result, *namespaces})[: op.limit]
         matches: Any = own.batch([op._replace(offset=0, limit=len(self.items))])[0]
         known = {(item.namespace, item.key): item for item in matches}
         found = []
         for item in result:
-            key = item.namespace, item.key
-            if key in known:
-                found.append(_found(known.pop(key), item.score))
-            elif key not in self.items and not (lasting and self._is_newer(item)):
+            place = item.namespace, item.key
+            if place in known:
+                found.append(_found(known.pop(place), item.score))
+            elif place not in self.items and not (lasting and self._is_newer(item)):
                 found.append(item)
         return [*found, *(() if op.offset else known.values())][: op.limit]
 
@@ -254,7 +255,8 @@ def _item(like: Item | None, value: Any) -> Item:
         raise ValueError("an item of the store must be a JSON object.")
     now = datetime.now(UTC)
     like = like or Item(value={}, key="edited", namespace=(), created_at=now, updated_at=now)
-    return Item(**Item.dict(like) | {"value": value})
+    fields: dict[str, Any] = Item.dict(like) | {"value": value}
+    return Item(**fields)
 
 
 def _found(item: Item, score: float | None = None) -> SearchItem:

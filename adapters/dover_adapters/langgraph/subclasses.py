@@ -24,7 +24,8 @@ def hook_subclasses(
                 hook(kind, name, aside=aside)(wrapper)
 
     def patch_below(kind: type) -> None:
-        for child in set(type.__subclasses__(kind)) - seen:
+        children: list[type] = type.__subclasses__(kind)
+        for child in set(children) - seen:
             seen.add(child)
             patch(child)
             patch_below(child)

@@ -55,17 +55,20 @@ class Before:
     """The state that a node was given. It is copied, since nodes change it in place."""
 
     def __init__(self, state: Any) -> None:
-        self.given = fields(state)
+        self._given = fields(state)
         self.copied = {
             key: value.copy() if type(value) in (list, dict) else value
-            for key, value in self.given.items()
+            for key, value in self._given.items()
         }
+
+    def is_own(self, key: str, value: Any) -> bool:
+        return value is self._given.get(key)
 
     def added(self, key: str, items: list[Any]) -> list[Any]:
         known = self.copied.get(key)
         if not isinstance(known, list) or not known:
             return items
-        longer = len(items) > len(known) or items is self.given[key] or is_message(known[0])
+        longer = len(items) > len(known) or self.is_own(key, items) or is_message(known[0])
         if longer and _equal(items[: len(known)], known):
             return items[len(known) :]
         if len(items) > 1 and is_message(known[0]):  # A history that was trimmed.
@@ -202,7 +205,7 @@ class Update(Codec):
             shown = shown or self._before.added(key, old) or old[-1:]
             new = [_like(shown[min(i, len(shown) - 1)], item) for i, item in enumerate(data)]
             items = _spliced(old, shown, new)
-            if old is self._before.given.get(key):
+            if self._before.is_own(key, old):
                 old[:] = items  # The node appended to the state's own list.
             return items
         if shown is not None and shown is not old and isinstance(old, str | dict):  # It grew.

@@ -109,7 +109,8 @@ def test_parallel_questions_are_answered_in_each_turn_of_an_entrypoint(server):
     path = app(source, task=None, turns=["a", "b"], human="!")
     run = record(path)
     assert run.output == run.steps[-1].text == "a! A! b! B!"
-    assert replay(path, run, Fork(step=2, text="?")).output == "a! A? b! B!"
+    second = [step.index for step in run.steps if step.kind == "human"][1]
+    assert replay(path, run, Fork(step=second, text="?")).output == "a! A? b! B!"
 
 
 def test_a_graph_that_never_accepts_an_answer_fails():

@@ -126,3 +126,20 @@ def test_a_hook_that_is_gone_fails_loudly():
     """
     with pytest.raises(BadInput, match=r"cannot hook this version of langgraph.*atick"):
         record(write_app(source))
+
+
+def test_the_journal_grows_in_step_with_a_run_whose_nodes_return_the_whole_history(server):
+    _, names = built("""
+        def speak(state):
+            reply = llm.invoke([SystemMessage("Go on"), *state["messages"], HumanMessage("Next.")])
+            return {"messages": [*state["messages"], reply, HumanMessage("More " * 20)]}
+
+        graph = StateGraph(MessagesState).add_node(speak).add_edge(START, "speak")
+        full = lambda state, config: len(state["messages"]) > 2 * config["configurable"]["turns"]
+        app = graph.add_conditional_edges("speak", full, {True: END, False: "speak"}).compile()
+    """)
+    for turns in (5, 50):
+        dover.wrap(names["app"]).invoke(INPUT, {"turns": turns, "recursion_limit": 99})
+    short, long = (Store().path(run.id).stat().st_size for run in runs())
+    assert [len(run.steps) for run in runs()] == [11, 101]
+    assert long < 11 * short
