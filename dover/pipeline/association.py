@@ -29,7 +29,7 @@ _ONE_OFF = 0.25
 _DOUBT = 0.01
 """The chance that no single mark shows the fault."""
 # Where a fault first shows in other steps: in the next, in the output, or anywhere between.
-_SHOWS_IF_WEIGHTY, _SHOWS_IF_WORDING = (0.85, 0.1, 0.05), (0.01, 0.8, 0.19)
+_SHOWS_IF_WEIGHTY, _SHOWS_IF_WORDING = (0.85, 0.1, 0.05), (0.01, 0.69, 0.3)
 _CARRYING = 0.9
 """The share of steps that carry the fault on, once it shows."""
 

@@ -72,14 +72,20 @@ def luck(site: Site, step: int, doing: Callable[[str], None]) -> Luck | None:
     """Samples the step afresh until passes or failures lead. Earlier samples count."""
     if site.run.steps[step].kind in ("task", "human"):
         return None
-    lab, runs = site.lab, site.fresh_samples(step)
+    lab = site.lab
     arm = lab.replays(site.run, Fork(step=step, resample=True))
+
+    def samples() -> list[Run]:
+        # Where the step passes only after other wording, that wording is what mattered.
+        exact = site.fresh_samples(step, exactly=True)
+        return site.fresh_samples(step) if Tally.of(exact).passed else exact
+
     with lab.keeping(0):
-        while 0 < (size := _LEAD - abs(_lead(runs))) <= min(_MOST_SAMPLES - len(runs), lab.left):
+        while 0 < (size := _LEAD - abs(_lead(samples()))) <= _MOST_SAMPLES - len(samples()):
             doing(f"sampling step {step} afresh, to tell bad luck from a habit")
-            if (drawn := lab.draw(*[arm] * size)) is None:
+            if lab.draw(*[arm] * max(min(size, lab.runner.jobs, lab.left), 1)) is None:
                 break
-            runs += drawn
+    runs = samples()
     found = Luck(verdict="unclear", fresh=Tally.of(runs), runs=[run.id for run in runs])
     if abs(lead := _lead(runs)) >= _LEAD:
         found.verdict = "bad_luck" if lead > 0 else "systematic"
