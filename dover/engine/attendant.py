@@ -107,8 +107,8 @@ class Attendant:
         agent, name, body = asked
         # Samples are saved from journals, where the request is masked.
         prompt = wire.parse_prompt(name, self._redactor.json(body))
-        if reply := self._book.draw(prompt, self.job.run.fork):
-            return {"reply": journal.fields(reply)}
+        if sample := self._book.draw(prompt, self.job.run.fork):
+            return {"reply": journal.fields(sample.reply), "model": sample.model}
         return _refusal(
             "unanswered",
             f"The replies file has no unused sample for this call of {agent}, "

@@ -108,7 +108,7 @@ class Book:
             self._unused[sample.request].append(sample)
         self._lock = threading.Lock()
 
-    def draw(self, prompt: Prompt, fork: Fork | None = None) -> Reply | None:
+    def draw(self, prompt: Prompt, fork: Fork | None = None) -> Sample | None:
         """The next sample of this prompt, or else of one that differs only in dates and ids.
 
         An edit that holds a date or an id may be about just that, so it gets no such stand-in.
@@ -120,7 +120,7 @@ class Book:
             unused = self._unused[request]
             for place, sample in enumerate(unused):
                 if sample.exact == exact or not strict:
-                    return unused.pop(place).reply
+                    return unused.pop(place)
         return None
 
 

@@ -59,7 +59,7 @@ class Offline:
         result.seconds += replay.seconds
         found = CaseResult(name=result.name, status="changed", run=replay.id)
         if replay.problem == "diverged":
-            found.step, words, found.diff = _first_change(recording, replay)
+            found.step, words, found.diff = _first_change(replay)
             found.detail = f"Step {found.step}: {words}"
             return found
         if (
@@ -139,15 +139,8 @@ class Offline:
         return told[-1]
 
 
-def _first_change(recording: Run, replay: Run) -> tuple[int | None, str, str]:
+def _first_change(replay: Run) -> tuple[int | None, str, str]:
     """Its step, what happened in words, and a diff."""
-    made, at = len(replay.steps), replay.diverged_at or 0
-    in_a_row = all(s.effect and s.effect.began == s.index for s in recording.steps[: at + 1])
-    if in_a_row and made < at < len(recording.steps):
-        # A later prompt differs, but only because the steps that fed it were left out.
-        steps = recording.steps[made], recording.steps[at]
-        skipped, reached = (f"a {step.kind} step of {step.agent}" for step in steps)
-        return made, f"The app comes to {reached}, not {skipped}.", f"-{skipped}\n+{reached}"
     for note in replay.notes:
         if note.kind == "changed":
             return replay.diverged_at, note.text, note.diff

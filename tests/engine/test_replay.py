@@ -106,7 +106,7 @@ def test_a_changed_app_diverges_with_a_diff_and_never_goes_live(desk, server):
 
 @pytest.mark.parametrize(
     ("body", "step"),
-    [("clerk(planner(planner(task)))", 2), ("planner(task)", 2), ("1 / 0", 1)],
+    [("clerk(planner(planner(task)))", 2), ("planner(task)", 2), ("1 / 0", 1), ("clerk(task)", 1)],
 )
 def test_a_call_added_or_dropped_is_a_divergence(desk, server, body, step):
     run = record(desk)

@@ -37,12 +37,13 @@ def test_saved_replies_stand_in_for_the_model_in_order_and_once_each(server):
     path = write_app(desk.DESK, replies=FILE.name, redact=["customer"])
     live = [record(path, save_replies=FILE) for _ in range(2)]
     server.close()
+    write_app(desk.DESK.replace('"m"', '"other"'), replies=FILE.name, redact=["customer"])
 
     runner = runner_for(path)
     first, second, third = (runner.record(runner.scenario.cases[0]) for _ in range(3))
     assert [story(first), story(second)] == [*map(story, live)]
     assert [first.status, second.status] == ["failed", "passed"]
-    assert first.recorded_replies
+    assert (first.recorded_replies, first.steps[1].name) == (True, "m")
     assert (third.status, third.problem) == ("error", "unanswered")
     assert runner.replay(first, Fork(step=1, text="Refund 41")).problem == "unanswered"
     assert runner.replay(first).status == "failed"  # The journal answers this one.
@@ -77,17 +78,22 @@ def test_runs_that_are_saved_at_once_lose_nothing(server):
 def test_version_1_keeps_its_meaning():
     book = replies.Book(FROZEN)
     plan = asking("You plan.", "The customer is owed forty.")
-    assert [str(book.draw(plan)) for _ in range(3)] == ["Refund 400", "Refund 40", "None"]
-    assert str(book.draw(asking("You pay.", "Refund 400", "refund"))) == 'refund({"amount": 400})'
+    assert [book.draw(plan).reply.text for _ in range(2)] == ["Refund 400", "Refund 40"]
+    assert book.draw(plan) is None
+    assert (
+        str(book.draw(asking("You pay.", "Refund 400", "refund")).reply)
+        == 'refund({"amount": 400})'
+    )
     assert book.draw(asking("You pay.", "Refund 40")) is None
     dated = "Refund 40 on 2025-03-02"
-    assert book.draw(asking("You pay.", dated, "refund"), Fork(step=1, text=dated)).tool_calls
+    assert book.draw(asking("You pay.", dated, "refund"), Fork(step=1, text=dated)).reply.tool_calls
 
 
 def test_a_prompt_whose_date_has_moved_on_is_answered():
     book = book_of((asking("Today is 2025-03-01.", "Hello"), "Hi"))
     assert (
-        book.draw(asking("Today is 2025-03-09.", "Hello"), Fork(step=1, text="Hello")).text == "Hi"
+        book.draw(asking("Today is 2025-03-09.", "Hello"), Fork(step=1, text="Hello")).reply.text
+        == "Hi"
     )
 
 
@@ -95,7 +101,7 @@ def test_samples_for_one_date_are_not_given_for_another():
     first, second, third = (asking("You book.", f"Fly on 2025-03-0{day}") for day in (1, 2, 3))
     book = book_of((first, "Booked the first."), (second, "Booked the second."))
     assert book.draw(third, Fork(step=1, text="Fly on 2025-03-03")) is None
-    assert book.draw(second).text == "Booked the second."
+    assert book.draw(second).reply.text == "Booked the second."
     assert book.draw(second) is None
 
 

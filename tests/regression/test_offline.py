@@ -67,7 +67,7 @@ def test_a_new_route_is_accepted_only_with_new_replies(pinned, cli):
 
     refused = check("--update")
 
-    assert refused["diff"] == "-a model step of planner\n+a model step of clerk"
+    assert refused["diff"] == "-a model call of planner\n+a model call of clerk"
     assert (refused["code"], Path("pins/owed/run.jsonl").read_text()) == (1, journal)
     assert cli("regress", "pins", "--update").code == 0
     assert check()["status"] == "passing"

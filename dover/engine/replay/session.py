@@ -109,6 +109,8 @@ class Replay(Supervised):
         if match is Match.CHANGED and step.index > tape.last:
             tape.order.done(step.index)  # A parallel branch that the edit reached after all.
             return (yield from self._past_the_fork(call, step))
+        if match is Match.CHANGED and not self.job.tolerant and tape.skips_to(step):
+            self._unexpected(call)  # It differs only because the steps that fed it are gone.
         if match is not Match.SAME:
             self._differs(call, step, tape.request(step), call.request, match)
         call.recorded = step

@@ -163,6 +163,7 @@ class Supervised(Session):
                 self.halt(granted["problem"], refusal)
             if "reply" in granted and isinstance(codec := call.action.codec, ModelCodec):
                 value = codec.write(Reply.model_validate(granted["reply"]))
+                call.action.name = granted["model"]  # The one that gave it, not the one asked for.
                 self.finish(call, Outcome(value))
                 return Outcome(value)
         return (yield from self._patiently(call))

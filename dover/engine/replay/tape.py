@@ -73,6 +73,12 @@ class Tape:
         due = [step for step in self._unclaimed.values() if step.index <= self.last]
         return next((step for step in due if step.index in self.kept), None)
 
+    def skips_to(self, step: Step) -> bool:
+        """Whether the app has come to `step` past another, with no parallel work to excuse it."""
+        missing, before = self.missing, self.run.steps[: step.index + 1]
+        in_a_row = all(effect_of(earlier).began == earlier.index for earlier in before)
+        return in_a_row and missing is not None and missing.index < step.index
+
     def request(self, step: Step) -> str:
         return self.run.request(step.index) or ""
 
