@@ -5,6 +5,7 @@ from typing import Any
 from uuid import uuid4
 
 from langchain_core.messages import BaseMessage
+from langchain_core.runnables.config import CONFIG_KEYS
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.pregel import Pregel
 from langgraph.types import GraphOutput
@@ -183,7 +184,15 @@ class LangGraph(Adapter):
         own = app.config or {}
         settings = own.get("configurable", {}) | config.get("configurable", {})
         config = {name: value for name, value in (own | config).items() if name not in _NOT_STORED}
-        config["configurable"] = {k: v for k, v in settings.items() if not k.startswith("__")}
+        # LangGraph takes settings at the top level too, where each is stored or not by itself.
+        config.pop("configurable", None)
+        config |= {
+            name: value
+            for name, value in settings.items()
+            if name not in CONFIG_KEYS and not name.startswith("__")
+        }
+        if clashing := {name: settings[name] for name in CONFIG_KEYS if name in settings}:
+            config["configurable"] = clashing
         if options := {name: kwargs[name] for name in _STORED_OPTIONS if kwargs.get(name)}:
             config[_OPTIONS] = options
         return Invocation(given, config, kwargs.get("context"))

@@ -75,16 +75,11 @@ class _Request:
         self.inner = current()
         return self.send(prompts.instructed(self._messages, self._scope.instructions))
 
-    def skipped(self) -> Any:
+    def skipped(self) -> None:
         """LangChain's fake models answer from a list, and must move along it when served."""
-        methods = [
-            getattr(self._model, name, self._model._generate) for name in ("_call", "_stream")
-        ]
-        scripted = all(
-            method.__module__.startswith("langchain_core.")
-            for method in (self._model._generate, self._model._agenerate, *methods)
-        )
-        if self.inner is None and scripted:
+        names = ("_generate", "_agenerate", "_stream", "_call")
+        methods = [getattr(self._model, name) for name in names if hasattr(self._model, name)]
+        if self.inner is None and all(m.__module__.startswith("langchain_core.") for m in methods):
             with within(None), suppress(Exception):
                 self._model._generate(self._messages)
 

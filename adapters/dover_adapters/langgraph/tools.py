@@ -66,7 +66,8 @@ class _Result(Codec):
         return data | {"value": encode(value)}
 
     def load(self, data: Any) -> Any:
-        stores.write_again(self._scope, decode(data.get("writes", [])))
+        self.writes = decode(data.get("writes", []))
+        stores.write_again(self._scope, self.writes)
         if "message" in data:
             blank = {"content": "", "tool_call_id": self._call_id or ""}
             return ToolMessage(**blank | decode(data["message"]))

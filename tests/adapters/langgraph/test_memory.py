@@ -108,7 +108,7 @@ def test_what_a_served_tool_stored_is_there_after_the_fork(server):
         app = chain(MessagesState, ("saver", saver), recall, store=InMemoryStore())
     """)
     run = record(path)
-    assert replay(path, run, Fork(step=3)).output == "tea"
+    assert replay(path, replay(path, run), Fork(step=3)).output == "tea"
     assert replay(path, run, Fork(step=4, text='{"drink": "milk"}')).output == "milk"
 
 

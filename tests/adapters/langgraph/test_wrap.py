@@ -60,7 +60,7 @@ def test_a_call_is_replayed_with_its_config_and_the_state_that_it_started_from(s
         app = chain(MessagesState, ("desk", inner), checkpointer=InMemorySaver())
     """)
     graph = dover.wrap(names["app"]).with_config(configurable={"thread_id": "7"})
-    config = {"configurable": {"tone": "Warm"}}
+    config = {"configurable": {"tone": "Warm", "client": object()}}
     for given in ({"messages": "hi"}, {"messages": "pay"}, names["Command"](resume="yes")):
         graph.invoke(given, config)
     _, paused, resumed = runs()
