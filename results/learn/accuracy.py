@@ -5,6 +5,7 @@ import json
 from collections import Counter
 from collections.abc import Callable
 from functools import cache
+from hashlib import sha256
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
@@ -39,27 +40,27 @@ def read(work: Path) -> list[Failure]:
     return failures
 
 
-def rankers(failures: list[Failure]) -> Callable[[str, Failure], ranker.Ranker | None]:
+def rankers(failures: list[Failure], work: Path) -> Callable[[str, Failure], ranker.Ranker | None]:
     """Gives one of RANKERS for a failure. None of them has seen a log of that failure's task."""
 
     @cache
-    def own_app(app, fold):
-        return fit([f.log for f in failures if f.app == app and f.fold != fold])
-
-    @cache
-    def unseen_app(app):
-        return fit([f.log for f in failures if f.app != app])
-
-    @cache
-    def unseen_fault(app, fault, half):
-        known = (f for f in failures if f.app == app and f.fault != fault)
-        return fit([f.log for f in known if f.fold % 2 != half])
+    def fitted(name, app, fault=None, fold=None):
+        known = {
+            "own app": lambda f: f.app == app and f.fold != fold,
+            "unseen app": lambda f: f.app != app,
+            "unseen fault": lambda f: f.app == app and f.fault != fault and f.fold % 2 != fold,
+        }[name]
+        logs = [failure.log for failure in failures if known(failure)]
+        key = sha256(" ".join(log.name for log in logs).encode()).hexdigest()[:16]
+        if not (path := work / "rankers" / f"{key}.json").exists():
+            fit(logs).save(path)
+        return ranker.load(path)
 
     return lambda name, f: {
         "shipped": lambda: None,
-        "own app": lambda: own_app(f.app, f.fold),
-        "unseen app": lambda: unseen_app(f.app),
-        "unseen fault": lambda: unseen_fault(f.app, f.fault, f.fold % 2),
+        "own app": lambda: fitted(name, f.app, fold=f.fold),
+        "unseen app": lambda: fitted(name, f.app),
+        "unseen fault": lambda: fitted(name, f.app, f.fault, f.fold % 2),
     }[name]()
 
 
@@ -80,7 +81,7 @@ def main() -> None:
     parser.add_argument("work", type=Path, help="the folder that generate.py filled")
     work = parser.parse_args().work
     failures = read(work)
-    choose = rankers(failures)
+    choose = rankers(failures, work)
     marks = {
         f"{method}, {name}": [
             mark(f.log, rank(f.log.run, method, ranker=choose(name, f))) for f in failures

@@ -56,7 +56,7 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=10, help="failures of each app")
     args = parser.parse_args()
     failures = read(args.work)
-    choose, done = rankers(failures), []
+    choose, done = rankers(failures, args.work), []
     (args.work / "investigations").mkdir(exist_ok=True)
     with serving():
         for app in sorted({f.app for f in failures}):
