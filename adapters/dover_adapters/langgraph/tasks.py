@@ -93,8 +93,7 @@ def _messages(graph: Any, key: str, task: str | list[Any]) -> list[Any]:
     """The task in the form that the state declares. With no `add_messages`, none converts it."""
     if isinstance(task, list):
         return task
-    declared = getattr(graph.builder, "state_schema", None) if hasattr(graph, "builder") else None
-    kind = getattr(declared, "__annotations__", {}).get(key, graph.channels[key].ValueType)
+    kind = graph.channels[key].ValueType
     while get_args(kind) and get_origin(kind) is not dict:
         kind = get_args(kind)[0]
     if kind is str:

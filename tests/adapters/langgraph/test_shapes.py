@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from dover.errors import BadInput
 from dover.trace.model import Fork, Instructions
 from tests.adapters.langgraph.graphs import DESK, STORY, TASK, app, assert_replays, at, model
 from tests.support.apps import executions, record, replay, sources, story
@@ -320,3 +321,17 @@ def test_a_supervisors_structured_choice_is_edited_and_needs_no_consent(server):
     run = record(path)
     fixed = replay(path, run, Fork(step=1, text='Route({"to": "billing"})'), consent=False)
     assert (run.output, fixed.output, fixed.agents[-1]) == ("sales", "billing", "billing")
+
+
+def test_a_text_task_takes_the_form_that_the_state_declares():
+    source = """
+        class State(TypedDict):
+            messages: "Annotated[list[dict], operator.add]"
+            other: int
+
+        echo = lambda s: {"messages": [{"role": "ai", "content": s["messages"][0]["content"] * 2}]}
+        app = chain(State, ("echo", echo))
+    """
+    assert record(app(source, task="a")).output == "aa"
+    with pytest.raises(BadInput, match="no `messages` to put it in"):
+        record(app(source.replace("messages:", "said:")))
