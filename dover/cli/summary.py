@@ -134,7 +134,7 @@ def _print_case(out: "Console", case: CaseFindings, *, named: bool) -> None:
         line(out, text, "yellow")
     _print_experiments(out, [e for e in case.experiments if e is not case.repair])
     if case.lasting_fix:
-        _print_fix(out, case.lasting_fix)
+        _print_fix(out, case.lasting_fix, case.repair)
 
 
 def _print_repair(out: "Console", case: CaseFindings, repair: Experiment) -> None:
@@ -201,10 +201,14 @@ def _print_edit(out: "Console", experiment: Experiment) -> None:
     _print_change(out, (told.replace or "") if told else experiment.before, experiment.after)
 
 
-def _print_fix(out: "Console", fix: LastingFix) -> None:
+def _print_fix(out: "Console", fix: LastingFix, repair: Experiment | None) -> None:
     line(out)
-    line(out, one_line(f"Lasting fix, in the instructions of {fix.change.agent}:", 160), "bold")
-    _print_change(out, fix.change.replace or "", fix.change.text)
+    title = one_line(f"Lasting fix, in the instructions of {fix.change.agent}:", 160)
+    if repair and repair.fork.instructions and repair.after == fix.change.text:
+        line(out, f"{title} the change above.", "bold")
+    else:
+        line(out, title, "bold")
+        _print_change(out, fix.change.replace or "", fix.change.text)
     first, *rest = words.lasting_fix(fix) or [""]
     line(out, first, "bold green" if fix.verdict == "validated" else "yellow")
     if rest:

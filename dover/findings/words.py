@@ -59,7 +59,8 @@ def headline(case: CaseFindings) -> str:
     if any(e.symptom and e.verdict == "validated" for e in case.experiments):
         return "No cause was found: the only edit that works replaces the final answer."
     if not case.experiments:
-        return "No cause was found: there was no edit to try."
+        lack = "there was no edit to try" if case.suspects else "the run has no step to edit"
+        return f"No cause was found: {lack}."
     return f"No cause was found in {count(len(case.experiments), 'experiment')}."
 
 
@@ -82,7 +83,7 @@ def cautions(case: CaseFindings) -> list[str]:
     elif (fresh := case.resampled).total:
         habit = ", so a retry is no cure" if fresh.total >= 5 and not fresh.passed else ""
         lines.append(f"Unedited, with steps sampled afresh, {rate(fresh)} replays pass{habit}.")
-    if case.untested:
+    if case.untested and not case.problem:
         steps = ", ".join(map(str, case.untested[:8]))
         more = f" and {len(case.untested) - 8} more" if len(case.untested) > 8 else ""
         which = "Earlier suspects" if decisive else "Suspects"
@@ -96,11 +97,11 @@ def _is_rare(found: Luck | None) -> bool:
 
 
 def luck(found: Luck) -> str:
-    seen = f"with a fresh sample of the step, {rate(found.fresh)} pass"
+    seen = f"{rate(found.fresh)} passed"
     return {
-        "bad_luck": f"Bad luck: {seen}.",
-        "systematic": f"Systematic: {seen}, so a retry is no cure.",
-        "unclear": f"Bad luck or systematic is not settled: {seen}.",
+        "bad_luck": f"Bad luck. A fresh sample of the step usually passes: {seen}.",
+        "systematic": f"Systematic. A fresh sample of the step usually fails too: {seen}.",
+        "unclear": f"With a fresh sample of the step, the run goes either way: {seen}.",
         "needs_live_model": "To tell bad luck from a systematic fault needs a live model.",
     }[found.verdict]
 
@@ -137,7 +138,8 @@ def conditions(investigation: Investigation) -> list[str]:
     lines = []
     if investigation.recorded_replies:
         lines.append("The app's model replies are recorded samples; `--live` calls the model.")
-    if investigation.debugger is None and investigation.outcome != "passed":
+    searched = any(case.suspects and not case.problem for case in investigation.cases)
+    if investigation.debugger is None and searched:
         lines.append("There was no debugger model; name one under `debugger:` for more edits.")
     if investigation.revealed_expected:
         lines.append("`reveal_expected` was on: the debugger saw the expected answer.")

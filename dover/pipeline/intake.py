@@ -14,6 +14,8 @@ from dover.trace.model import Run
 
 def cases_of(scenario: Scenario, options: Options) -> list[Case]:
     """The cases of the given runs, and then those that are to be run."""
+    if options.report and options.report.is_dir():
+        raise BadInput(f"{options.report} is a folder.", "Give the report the name of a file.")
     for run in options.runs:
         if run.origin != "dover":
             raise BadInput(

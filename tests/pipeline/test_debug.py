@@ -281,3 +281,19 @@ def test_no_key_reaches_the_disk(debug, monkeypatch):
     assert not [text for text in [*written, result.stdout] if "0123456789abcdef" in text]
     patch = json.loads(result.stdout)["cases"][0]["lasting_fix"]["patch_file"]
     subprocess.run(["git", "apply", "--check", patch], check=True)
+
+
+def test_an_edit_that_passes_one_more_check_is_built_on(debug):
+    app = shop.APP.replace("ask(CLERK, refund(plan))", "refund(plan) + ask(CLERK, task)")
+    ideas = [RIGHT, {"agent": "clerk", "text": " Sorry."}]
+    result = debug(
+        "--json",
+        script=lambda call: "Refund 4" if call.system.startswith("You plan") else " Bye.",
+        source=app,
+        interventions=ideas,
+        expect=[{"contains": "Paid: Refund 40"}, {"contains": "Sorry"}],
+    )
+    (case,) = result.json["cases"]
+    first, *_, last = case["experiments"]
+    assert (first["verdict"], first["progress"]) == ("partially_validated", 0.5)
+    assert (last["verdict"], last["builds_on"], last["round"]) == ("validated", 1, 2)
