@@ -65,8 +65,9 @@ def _described(tool: Any) -> dict[str, Any]:
 
 
 def _tools_nearby(scope: Scope, model: Any) -> list[Any]:
-    """A model may keep its bound tools to itself. Then the graph's tools stand for them."""
-    node = node_at(scope)
-    if node is None or type(model).bind_tools.__module__.startswith("langchain"):
+    """A fake or a user's model may call tools without being told of any. The graph's stand in."""
+    node, binder = node_at(scope), getattr(type(model), "bind_tools", None)
+    package = binder.__module__.partition(".")[0] if binder else ""
+    if node is None or (package.startswith("langchain_") and package != "langchain_core"):
         return []
     return list(anatomy.tools(node.visit.graph))

@@ -134,3 +134,16 @@ def test_a_replay_sends_no_traces(server):
     sent = executions().count("trace")
     replay(path, run, Fork(step=1, text="Refund 40"))
     assert executions().count("trace") == sent > 0
+
+
+def test_a_fake_models_reply_is_edited_into_a_tool_call():
+    path = app("""
+        from langchain_core.language_models import GenericFakeChatModel
+        llm = GenericFakeChatModel(messages=iter(["No."]))
+        clerk = lambda state: {"messages": [llm.invoke(state["messages"])]}
+        graph = StateGraph(MessagesState).add_node("clerk", clerk).add_edge(START, "clerk")
+        graph.add_node("tools", ToolNode([refund])).add_conditional_edges("clerk", tools_condition)
+        app = graph.compile()
+    """)
+    fixed = replay(path, record(path), Fork(step=1, text='refund({"amount": 40})'))
+    assert fixed.status == "passed"
