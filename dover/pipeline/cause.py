@@ -47,7 +47,7 @@ def names_a_cause(site: Site, candidate: Candidate) -> bool:
     # the blind debugger to it.
     fresh = Tally.of(site.fresh_samples(step.index, exactly=True))
     often = fresh.passed >= 3 and fresh.rate >= 0.4
-    return was_told_right or often or candidate.proposal.proposer == "debugger"
+    return was_told_right or often or candidate.proposal.blind
 
 
 def describe(candidate: Candidate) -> str:

@@ -5,14 +5,14 @@ replay that tells most about where the fault is, else look for a passing run.
 """
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from dover.findings import Tally
 from dover.pipeline import cause
 from dover.pipeline.belief import Belief, Edit
 from dover.pipeline.candidate import Candidate
 from dover.pipeline.site import Site
-from dover.proposers import Failure
+from dover.proposers import Proposal
 from dover.proposers.splice import Variety, splice
 from dover.trace.model import Fork
 from dover.verdicts import Allowance, Counts
@@ -37,6 +37,7 @@ class Explorer:
     def __init__(self, site: Site, allowance: Allowance, doing: Callable[[str], None]) -> None:
         self._site, self._lab, self._allowance, self._doing = site, site.lab, allowance, doing
         self._varieties: dict[int, Variety] = {}
+        self._offers: dict[int, Iterator[Proposal]] = {}
 
     def move(self, before: int, give_up: float, round_: int) -> bool:
         """Makes one move towards a fault before that step, or says that none is worth making.
@@ -75,14 +76,16 @@ class Explorer:
         return self._hunt(belief, before, give_up)
 
     def _collect(self, round_: int) -> None:
-        """Turns the passing runs into edits, anew whenever more is known of their differences."""
+        """Keeps one untried edit from a passing run ready for each step: the best known."""
         site = self._site
-        if not self._passes or (varieties := site.varieties()) == self._varieties:
-            return
-        self._varieties = varieties
-        site.candidates = [c for c in site.candidates if c.tried or not _spliced(c)]
-        for proposal in splice(Failure(site.run, site.steps, site.sample), varieties):
-            site.admit(proposal, round_)
+        if self._passes and (varieties := site.varieties()) != self._varieties:
+            self._varieties, self._offers = varieties, splice(site.run, varieties)
+            site.candidates = [c for c in site.candidates if c.tried or not _spliced(c)]
+        waiting = {c.step.index for c in site.candidates if _spliced(c) and not c.tried}
+        for step, offers in self._offers.items():
+            while step not in waiting and (proposal := next(offers, None)):
+                if site.admit(proposal, round_):
+                    waiting.add(step)
 
     @property
     def _passes(self) -> int:
@@ -100,19 +103,16 @@ class Explorer:
             belief.see_texts(self._varieties, site.output_step)
         edits = {}
         earlier: Counter[int] = Counter()
-        waiting = set()
-        for candidate in sorted(site.candidates, key=_precedence):
+        for candidate in sorted(site.candidates, key=lambda candidate: not candidate.tried):
             step, test = candidate.step.index, candidate.test
             if candidate.proposal.fork.text is None or candidate.symptom:
                 continue
-            if candidate.tried or (_spliced(candidate) and step not in waiting):
+            if candidate.tried or _spliced(candidate):
                 standing = candidate.proposal.standing
                 edits[candidate] = belief.see_edit(
                     step, standing, test.edited.counts, earlier[step]
                 )
                 earlier[step] += _spliced(candidate)
-                if not candidate.tried:
-                    waiting.add(step)
         return belief, edits
 
     def _settle_final_answer(self, belief: Belief, before: int) -> bool:
@@ -188,8 +188,3 @@ class Explorer:
 
 def _spliced(candidate: Candidate) -> bool:
     return candidate.proposal.standing in ("borrowed", "reworded")
-
-
-def _precedence(candidate: Candidate) -> tuple[bool, bool]:
-    """The order in which the edits of one step are taken up."""
-    return not candidate.tried, candidate.proposal.standing == "reworded"

@@ -90,6 +90,8 @@ class FixFinder:
             self.lab.attempt([tests[case.name].edited for case in affordable])
             for case in affordable:
                 test = tests[case.name]
+                if case.name not in before and (runs := self.lab.draw(test.control)):
+                    before[case.name] = runs[0].status
                 if not test.edited.runs or test.edited.runs[0].status != before.get(case.name):
                     self._compare(test)
         return [self._outcome(case, tests[case.name]) for case in cases]

@@ -52,7 +52,7 @@ class Site:
         fork = proposal.fork
         if proposal.proposer == "user" and self.parent is None:
             engine.validate(self.run, fork)
-        elif any(c.proposal.fork == fork for c in self.candidates) or not self.fits(fork):
+        elif self._has(fork) or not self.fits(fork):
             return None
         edited, control = (self.lab.replays(self.run, arm) for arm in (fork, fork.control()))
         candidate = Candidate(
@@ -60,6 +60,10 @@ class Site:
         )
         self.candidates.append(candidate)
         return candidate
+
+    def _has(self, fork: Fork) -> bool:
+        forks = (candidate.proposal.fork for candidate in self.candidates)
+        return fork in [other for other in forks if other.step == fork.step]
 
     def fits(self, fork: Fork) -> bool:
         try:

@@ -34,4 +34,4 @@ class ModelProposer:
                 self.llm, run, blamed, check=fits, tried=tried, answer=self.answer
             )
             if fork:
-                yield Proposal("debugger", fork, blamed.reason)
+                yield Proposal("debugger", fork, blamed.reason, blind=self.answer is None)

@@ -21,6 +21,8 @@ class Proposal:
     fork: Fork
     reason: str
     standing: Standing = "suggested"
+    blind: bool = False
+    """It was worked out from the run alone, by a model that was not told the answer."""
 
 
 @dataclass(frozen=True)

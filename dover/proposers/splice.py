@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from dover.proposers.parts import Parts, tokens
-from dover.proposers.proposal import Failure, Proposal
+from dover.proposers.proposal import Proposal
 from dover.trace.compare import compare
 from dover.trace.model import Fork, Run, Step
 
@@ -93,19 +93,25 @@ class Variety:
         return {mark for mark, score in scores.items() if score == best}
 
 
-def splice(failure: Failure, varieties: Mapping[int, Variety]) -> Iterator[Proposal]:
-    """For each step, the text of each passing run that changed it, the most telling first."""
-    for step in sorted(failure.steps, key=lambda step: step.index):
-        variety = varieties[step.index]
-        telling = variety.telling()
-        donors = sorted(variety.passing.items(), key=lambda pair: -len(pair[1].marks & telling))
-        for run_id, change in donors:
-            same_inputs = not any(
-                run_id in earlier.passing and earlier.passing[run_id].weighty
-                for index, earlier in varieties.items()
-                if index < step.index
-            )
-            yield from _borrow(step, change, change.marks & telling, run_id, same_inputs)
+def splice(run: Run, varieties: Mapping[int, Variety]) -> dict[int, Iterator[Proposal]]:
+    """For each step, the text of each passing run that changed it, the most telling first.
+
+    They are made on demand, since a long run has thousands and few are ever tried.
+    """
+    offers = {}
+    parted: frozenset[str] = frozenset()
+    for index, variety in sorted(varieties.items()):
+        offers[index] = _offers(run.steps[index], variety, parted)
+        parted |= {run_id for run_id, change in variety.passing.items() if change.weighty}
+    return offers
+
+
+def _offers(step: Step, variety: Variety, parted: frozenset[str]) -> Iterator[Proposal]:
+    """`parted` names the passing runs in which this step had other inputs."""
+    telling = variety.telling()
+    donors = sorted(variety.passing.items(), key=lambda pair: -len(pair[1].marks & telling))
+    for run_id, change in donors:
+        yield from _borrow(step, change, change.marks & telling, run_id, run_id not in parted)
 
 
 def _borrow(

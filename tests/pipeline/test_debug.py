@@ -297,3 +297,14 @@ def test_an_edit_that_passes_one_more_check_is_built_on(debug):
     first, *_, last = case["experiments"]
     assert (first["verdict"], first["progress"]) == ("partially_validated", 0.5)
     assert (last["verdict"], last["builds_on"], last["round"]) == ("validated", 1, 2)
+
+
+def test_a_final_answer_from_a_debugger_that_was_told_it_names_no_cause(debug):
+    script = shop.with_debugger(
+        lambda call: "Refund it" if call.system.startswith("You plan") else "Done.",
+        Blame={"step": 3, "agent": "clerk", "reason": "It gave no amount."},
+        Edit={"target": "step", "text": "We refunded 40."},
+    )
+    keys = {"debugger": DEBUGGER, "reveal_expected": True, "budget": {"replays": 13}}
+    result = debug("--json", script=script, **keys)
+    assert (result.code, verdicts(result)) == (1, [("debugger", "validated")])

@@ -46,16 +46,17 @@ def test_a_splice_takes_the_word_that_passing_runs_share_and_leaves_their_ids():
         step: Variety({n: seen[step] for n, seen in passing.items()}, [failing[step]])
         for step in (0, 1)
     }
-    first, *others = splice(failure_of(failed), varieties)
+    offers = splice(failed, varieties)
+    first = next(offers[0])
     assert (first.proposer, first.fork.text) == ("resample", "Go north, ticket 111.")
-    assert {p.proposer for p in others if p.fork.step == 1} == {"splice"}
+    assert {p.proposer for p in offers[1]} == {"splice"}
 
 
 def test_the_result_of_another_call_is_never_spliced_in():
     failed, other = chairs(), chairs(id="other")
     other.steps[2].arguments, other.steps[2].text = {"item": "table"}, "90"
     varieties = {n: Variety({"other": seen}, []) for n, seen in enumerate(contrast(failed, other))}
-    assert not list(splice(failure_of(failed), varieties))
+    assert not list(splice(failed, varieties)[2])
 
 
 def test_an_edit_falls_into_changes_that_can_be_made_singly():
