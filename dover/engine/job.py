@@ -17,6 +17,8 @@ class Job(Shape):
     """The new run's header."""
     journal: Path
     recording: Run | None = None
+    start: dict[str, Any] | None = None
+    """The state of an earlier run, for a whole run that is an experiment on it."""
     consented: bool = False
     """Tools with no policy may run after the fork."""
     tolerant: bool = False

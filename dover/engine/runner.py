@@ -74,10 +74,17 @@ class Runner:
             for attendant in self._running:
                 attendant.cancel()
 
-    def record(self, case: Case, amendments: Sequence[Instructions] = ()) -> Run:
+    def record(
+        self,
+        case: Case,
+        amendments: Sequence[Instructions] = (),
+        start: dict[str, Any] | None = None,
+    ) -> Run:
+        """With `start`, an earlier run's `state`, it is an experiment: like a replay, it begins
+        where that run did, and writes to none of the app's checkpointers and stores."""
         header = self._header(case=case.name, task=case.task, turns=case.turns)
         header.amendments = list(amendments)
-        return self._run(header, case, None, False)
+        return self._run(header, case, start=start)
 
     def prepare(self, run: Run, fork: Fork | None) -> None:
         """Refuses a fork that does not fit, and asks for consent. `replay` does so too."""
@@ -119,12 +126,19 @@ class Runner:
             **fields,
         )
 
-    def _run(self, header: Run, case: Case, recording: Run | None, tolerant: bool) -> Run:
+    def _run(
+        self,
+        header: Run,
+        case: Case,
+        recording: Run | None = None,
+        tolerant: bool = False,
+        start: dict[str, Any] | None = None,
+    ) -> Run:
         unedited = recording is not None and header.fork is None
         state = recording.state if recording and unedited else {}
         env = environment(
             self.scenario,
-            replay=recording is not None,
+            replay=recording is not None or start is not None,
             offline=unedited or bool(self._replies),
             keys=[*state.get("keys", []), *state.get("secrets", [])],
         )
@@ -134,6 +148,7 @@ class Runner:
             run=header,
             journal=self.store.path(header.id),
             recording=recording,
+            start=start,
             consented=self.permission.given,
             tolerant=tolerant,
             env=env,

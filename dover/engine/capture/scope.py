@@ -82,7 +82,8 @@ class Scope:
 
     @property
     def replaying(self) -> bool:
-        return self.session.run.parent is not None
+        """Whether this run starts from a recording's state, and must leave no mark outside."""
+        return self.session.replaying
 
     @property
     def instructions(self) -> list[Instructions]:

@@ -26,7 +26,7 @@ _NOTES_OF_A_KIND = 10
 class Session:
     """Records, and leaves the app alone: every call is live, and no fault of dover's escapes."""
 
-    controlled = False
+    controlled = replaying = False
 
     def __init__(self, run: Run, writer: journal.Writer, redactor: Redactor) -> None:
         self.run, self.redactor = run, redactor

@@ -32,12 +32,6 @@ class Replay(Supervised):
         self._aliases = Aliases()
         self._served_tools: dict[str, None] = {}
         self._most_steps = max(2000, 20 * len(recording.steps))
-        if recording.state:
-            self.run.state |= recording.state
-            self.append("state", recording.state)
-
-    def recall(self, name: str) -> Any:
-        return self._revive(self.recording.state.get(name))
 
     def ending(self, **fields: Any) -> Ending:
         self.flush()
@@ -255,9 +249,8 @@ class Replay(Supervised):
         self.tape.order.done(step.index)
 
     def _revive(self, data: Any) -> Any:
-        """Stored data as this run should see it, with its secrets and its fresh ids."""
-        names = self.recording.state.get("secrets", [])
-        return map_strings(data, lambda s: self._aliases.renew(self.redactor.restore(s, names)))
+        """With this run's fresh ids, too."""
+        return map_strings(super()._revive(data), self._aliases.renew)
 
     def _asks_the_same(self, call: Call, step: Step) -> bool:
         asked = self._aliases.revert(call.request)

@@ -21,7 +21,7 @@ from dover.scenario import ToolPolicy
 from dover.trace import journal, wire
 from dover.trace.model import Problem, Step
 from dover.trace.prompt import Reply
-from dover.trace.redact import Redactor
+from dover.trace.redact import Redactor, map_strings
 
 _LONGEST_THROTTLE = 600.0
 _OUTAGE_STATUSES = {401, 402, 403, 404, 407, 408, 429}
@@ -45,6 +45,19 @@ class Supervised(Session):
         self.outage: str | None = None
         self._paid: set[Call] = set()
         self._aside = False
+        start = job.recording.state if job.recording else job.start
+        self.replaying, self._start = start is not None, start or {}
+        if start:
+            self.run.state |= start
+            self.append("state", start)
+
+    def recall(self, name: str) -> Any:
+        return self._revive(self._start.get(name))
+
+    def _revive(self, data: Any) -> Any:
+        """Stored data as this run should see it, with its secrets."""
+        names = self._start.get("secrets", [])
+        return map_strings(data, lambda text: self.redactor.restore(text, names))
 
     @contextmanager
     def off_the_record(self) -> Iterator[None]:

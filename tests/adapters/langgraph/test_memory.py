@@ -9,7 +9,7 @@ import pytest
 
 from dover.trace.model import Fork
 from tests.adapters.langgraph.graphs import app, assert_replays
-from tests.support.apps import record, replay
+from tests.support.apps import record, replay, runner_for
 from tests.support.server import ToolCall
 
 CHAT = """
@@ -86,6 +86,10 @@ def test_replays_start_where_the_recording_did_and_leave_the_database_alone(
     before = rows()
     assert_replays(path, run, server)
     assert replay(path, run, Fork(step=0, text="bye")).output == "2 ['Hear(hi bye)', 'Hear(hi)']"
+    runner = runner_for(path)
+    whole = runner.record(runner.scenario.cases[0], start=run.state)
+    assert (whole.output, replay(path, whole).output) == (run.output, run.output)
+    assert runner.record(runner.scenario.cases[0], start={}).steps[1].text == "Hear(hi)"
     assert rows() == before
 
 
