@@ -30,6 +30,7 @@ _DOUBT = 0.01
 """The chance that no single mark shows the fault."""
 # Where a fault first shows in other steps: in the next, in the output, or anywhere between.
 _SHOWS_IF_WEIGHTY, _SHOWS_IF_WORDING = (0.85, 0.1, 0.05), (0.01, 0.69, 0.3)
+_CARRIES_ANYHOW = 0.6
 _CARRYING = 0.9
 """The share of steps that carry the fault on, once it shows."""
 
@@ -52,7 +53,10 @@ def log_likelihood(
 
     as_weighty = _FAULT_IS_WEIGHTY * weighty / _WEIGHTY + _DOUBT / 10
     as_wording = (1 - _FAULT_IS_WEIGHTY) * wording / _WORDING + unseen + _DOUBT
-    carried = (unseen + weighty / _WEIGHTY)[:, :, in_passes > 0].mean(axis=2)
+    # Steps that carry a fault repeat its pattern, so an unlikely one must count against it once.
+    turned = np.array([[any(d.weighty for d in v.passing.values())] for v in varieties])
+    carried = unseen + np.maximum(weighty, _CARRIES_ANYHOW * turned) / _WEIGHTY
+    carried = carried[:, :, in_passes > 0].mean(axis=2)
     # The output goes with the outcome wherever the fault is, so it tells nothing.
     as_weighty[:, output], as_wording[:, output], carried[:, output] = 0.3, 0.3, 1
     logs = np.logaddexp(
