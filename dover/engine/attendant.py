@@ -29,7 +29,6 @@ class Attendant:
         timeout: float,
     ) -> None:
         self.job, self.worker = job, worker
-        self.secrets: list[str] = []
         self.cancelled = False
         self.captured: Ending | None = None
         """What a command's captured process reported."""
@@ -82,7 +81,7 @@ class Attendant:
             case "throttled" if self._deadline:
                 self._deadline += content
             case "secret":
-                self.secrets.append(content)
+                self._redactor.add(*content)
             case "imports":
                 self.worker.imported(content)
             case "captured":

@@ -2,7 +2,11 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
+from io import StringIO
+from pathlib import Path
 
+from dover.errors import BadInput
 from dover.files import read_text
 from dover.scenario import Scenario
 
@@ -24,16 +28,25 @@ def environment(
     """`offline` says that no model will be called, so that `keys` too may have stand-ins."""
     env = {"PYTHONHASHSEED": "0"}
     if scenario.env_file:
-        from io import StringIO
-
-        from dotenv import dotenv_values
-
-        empty = scenario.env_file.is_file() and scenario.env_file.stat().st_size == 0
-        text = "" if empty else read_text(scenario.env_file, "env file")
-        env |= {name: value or "" for name, value in dotenv_values(stream=StringIO(text)).items()}
+        env |= _read(scenario.env_file)
     env |= os.environ
     env.pop("DOVER_SOCKET", None)
     for name in [*KEYS, *keys] if offline else []:
         # CI leaves a secret empty for a fork's pull request. Each stand-in is masked by its name.
         env[name] = env.get(name) or f"dover-needs-no-{name}-here"
     return env | _NO_TRACING if replay else env
+
+
+def unnamed_variables(scenario: Scenario) -> dict[str, str]:
+    """Those of a .env that the app may read by itself, and quote in a crash before any call."""
+    with suppress(BadInput):
+        if (path := scenario.folder / ".env").is_file():
+            return _read(path)
+    return {}
+
+
+def _read(path: Path) -> dict[str, str]:
+    from dotenv import dotenv_values
+
+    text = "" if path.is_file() and path.stat().st_size == 0 else read_text(path, "env file")
+    return {name: value or "" for name, value in dotenv_values(stream=StringIO(text)).items()}

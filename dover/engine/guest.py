@@ -58,6 +58,7 @@ class Guest:
         if self.scope is None or not (session := self.scope.session).open:
             return
         with self.sparing_the_app():
+            session.redactor.scan()
             session.flush()
             run = self.run
             last = next((step.text for step in reversed(run.steps) if step.text), "")

@@ -15,7 +15,7 @@ from dover.budget import Meter
 from dover.engine import edits, replies
 from dover.engine.attendant import Attendant
 from dover.engine.consent import Consent, Permission
-from dover.engine.environment import environment
+from dover.engine.environment import environment, unnamed_variables
 from dover.engine.job import Ending, Job
 from dover.engine.process import imports
 from dover.engine.process.launcher import Worker
@@ -186,8 +186,7 @@ class Runner:
         finally:
             with self._lock:
                 self._running.remove(attendant)
-        for secret in attendant.secrets:
-            redactor.add(secret)
+        redactor.add_variables(unnamed_variables(self.scenario))
         if captured := attendant.captured:
             ending.outage = captured.outage
         return ending

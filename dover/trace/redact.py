@@ -45,8 +45,15 @@ def is_secret_name(name: str) -> bool:
 
 
 class Redactor:
-    def __init__(self, patterns: Iterable[str] = (), env: Mapping[str, str] = os.environ) -> None:
+    def __init__(
+        self,
+        patterns: Iterable[str] = (),
+        env: Mapping[str, str] = os.environ,
+        on_new: Callable[[str, str], object] = lambda secret, mask: None,
+    ) -> None:
+        """`on_new` is told of each secret and its mask, for a redactor in another process."""
         self._patterns = [re.compile(pattern) for pattern in patterns]
+        self._on_new = on_new
         self._masks: dict[str, str] = {}
         self.used: set[str] = set()
         """The variables whose values have been masked."""
@@ -61,20 +68,23 @@ class Redactor:
         if raw == self._scanned:
             return
         self._scanned = dict(raw)
-        for name, value in list(self._env.items()):
+        self.add_variables(self._env)
+
+    def add_variables(self, variables: Mapping[str, str]) -> None:
+        for name, value in list(variables.items()):
             if is_secret_name(name):
                 self.add(value.strip(), f"[secret:{name}]")
             for password in _URL_PASSWORD.findall(value):
                 self.add(unquote(password))
 
-    def add(self, secret: str, mask: str = MASK) -> bool:
-        """Masks `secret` from now on, and says whether it was new."""
+    def add(self, secret: str, mask: str = MASK) -> None:
+        """Masks `secret` from now on."""
         if len(secret) < _SHORTEST or secret in self._masks:
-            return False
+            return
         spellings = [json.dumps(secret)[1:-1], quote(secret, safe="", errors="replace"), secret]
         masks = dict.fromkeys(spellings, mask) | self._masks
         self._masks = dict(sorted(masks.items(), key=lambda item: -len(item[0])))
-        return True
+        self._on_new(secret, mask)
 
     def __call__(self, text: str) -> str:
         text = self.keys(text)

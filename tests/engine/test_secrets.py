@@ -41,6 +41,23 @@ def app(task):
     assert [secret for secret in secrets if secret in stored() + repr(run)] == []
 
 
+def test_a_secret_that_the_app_loads_itself_is_masked_in_how_the_run_ends():
+    source = """
+        def app(task):
+            os.environ["CRM_TOKEN"] = "set-by-" + "the-app"
+            raise ValueError(os.environ["CRM_TOKEN"])
+    """
+    assert record(write_app(source)).error == "ValueError: [secret:CRM_TOKEN]"
+    assert "set-by-the-app" not in stored()
+
+
+def test_a_command_that_crashes_before_any_call_leaks_nothing_of_its_dotenv():
+    Path(".env").write_text("CRM_TOKEN=read-by-the-app\n")
+    run = record(write_app("", command=["sh", "-c", "cat .env >&2; exit 1"]))
+    assert run.traceback == "CRM_TOKEN=[secret:CRM_TOKEN]\n"
+    assert "read-by-the-app" not in stored()
+
+
 def test_a_served_result_gets_its_secret_back_from_the_environment(monkeypatch):
     monkeypatch.setenv("CRM_TOKEN", "env-value-of-crm")
     path = write_app("""

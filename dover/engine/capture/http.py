@@ -62,7 +62,7 @@ def _is_captured(scope: Scope, request: Any) -> bool:
     # Any request's credentials may turn up later in a tool's result or an error.
     for name, value in [*request.headers.items(), *request.url.params.multi_items()]:
         if is_secret_name(name) and "idempotency" not in name:
-            scope.session.learn(value.rpartition(" ")[2])
+            scope.session.redactor.add(value.rpartition(" ")[2])
     if request.method != "POST" or scope.inside == "model":
         return False
     path = request.url.path

@@ -102,9 +102,6 @@ class Session:
             with suppress(OSError):
                 self.close()
 
-    def learn(self, secret: str) -> None:
-        self.redactor.add(secret)
-
     def remember(self, name: str, data: Any) -> None:
         self.run.state[name] = data
         self.append("state", {name: self.redactor.data(data)})

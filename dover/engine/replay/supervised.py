@@ -38,7 +38,9 @@ class Supervised(Session):
     controlled = True
 
     def __init__(self, job: Job, channel: Channel) -> None:
-        super().__init__(job.run, journal.Writer(job.journal), Redactor(job.scenario.redact))
+        # The parent writes how the run ended, so it must know each secret that the app loads.
+        redactor = Redactor(job.scenario.redact, on_new=lambda *new: channel.send("secret", new))
+        super().__init__(job.run, journal.Writer(job.journal), redactor)
         self.job, self.scenario, self.channel = job, job.scenario, channel
         self.has_task = bool(job.tasks)
         self.halted: Ending | None = None
@@ -76,6 +78,7 @@ class Supervised(Session):
         raise Halt(words)
 
     def ending(self, **fields: Any) -> Ending:
+        self.redactor.scan()
         self.flush()
         return self.halted or Ending(outage=self.outage, seconds=self.seconds, **fields)
 
@@ -86,10 +89,6 @@ class Supervised(Session):
             "interrupted",
             f"The journal could not be written: {error.strerror}. Free some space and try again.",
         )
-
-    def learn(self, secret: str) -> None:
-        if self.redactor.add(secret):
-            self.channel.send("secret", secret)
 
     def stubs(self, tool: str) -> bool:
         return tool in self.scenario.tools and self.scenario.tools[tool].mode == "stub"
