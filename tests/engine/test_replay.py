@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+from dover.engine.replay.drift import steady
 from dover.errors import BadInput
 from dover.trace.model import Fork, Instructions
 from tests.engine.desk import CLIENT, DESK, model
@@ -128,6 +129,21 @@ def app(task):
     again = replay(path, record(path))
     assert (again.diverged_at, sources(again), len(server.calls)) == (None, ["served"] * 2, 1)
     assert [(note.kind, note.step) for note in again.notes] == [("drift", 1)]
+
+
+@pytest.mark.parametrize(
+    ("recorded", "now", "drifts"),
+    [
+        ("Fri Dec 25 12:12:28 2026", "Sat Jan  2 09:01:00 2026", True),
+        ("Today is 2026-12-25 (Friday).", "Today is 2026-12-26 (Saturday).", True),
+        ("It is December 2026.", "It is January 2027.", True),
+        ("Decrease 10 units.", "Decrease 20 units.", False),
+        ("Mark 3 as done.", "Mark 5 as done.", False),
+        ("Monitor 2026-12-25.", "Sunset 2026-12-25.", False),
+    ],
+)
+def test_only_real_dates_are_drift(recorded, now, drifts):
+    assert (steady(recorded) == steady(now)) is drifts
 
 
 def test_an_app_that_cannot_have_changed_may_differ_in_any_way(server):

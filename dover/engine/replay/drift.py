@@ -8,8 +8,12 @@ from typing import Any
 from dover.trace import wire
 from dover.trace.redact import map_strings
 
-_MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*\.?"
-_WEEKDAY = r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? +)?"
+_MONTH = (
+    r"(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?"
+    r"|Sep(?:t|tember)?|Oct(?:ober)?|Nov(?:ember)?|Dec(?:ember)?)\.?"
+)
+_DAY = r"\b(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day\b"
+_WEEKDAY = rf"(?:(?:{_DAY}|\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)),? +)?"
 _VOLATILE = re.compile(
     "|".join(
         [
@@ -20,6 +24,7 @@ _VOLATILE = re.compile(
             rf"{_WEEKDAY}\b\d\d?[/.]\d\d?[/.]\d{{4}}\b",
             rf"{_WEEKDAY}\b{_MONTH} +\d\d?(?:st|nd|rd|th)?(?:,? \d{{4}})?\b",
             rf"{_WEEKDAY}\b\d\d?(?:st|nd|rd|th)? {_MONTH},? \d{{4}}\b",
+            rf"\b{_MONTH},? \d{{4}}\b|{_DAY}",
             r"(?<![\d:])\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AP]M)?(?:Z|[+-]\d\d:?\d\d)?",
             r"\b(?:1[6-9]|2[0-4])\d{8}(?:\d{3}){0,3}(?:\.\d+)?\b",  # Unix time
             r"datetime\.datetime\([\d, ]+",
