@@ -26,10 +26,14 @@ _RESAVE = "Save it as UTF-8 text."
 
 
 def write_atomic(path: Path, text: str) -> None:
+    data = text.encode(errors="backslashreplace")
+    if path.is_symlink() or (path.exists() and not path.is_file()):
+        path.write_bytes(data)  # A link, a pipe or /dev/stdout is written to, never replaced.
+        return
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
     try:
-        draft.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
+        draft.write_bytes(data)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

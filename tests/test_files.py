@@ -1,5 +1,6 @@
 import gzip
 import json
+import os
 
 import pytest
 
@@ -81,3 +82,13 @@ def test_writing_replaces_a_file_and_leaves_no_draft(tmp_path):
     write_atomic(path, "old")
     write_atomic(path, "new\n")
     assert [each.read_bytes() for each in path.parent.iterdir()] == [b"new\n"]
+
+
+def test_a_link_or_a_pipe_is_written_to_and_not_replaced(path, tmp_path):
+    (link := tmp_path / "link").symlink_to(path)
+    write_atomic(link, "through")
+    assert (link.is_symlink(), path.read_text()) == (True, "through")
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)) as reader:
+        write_atomic(pipe, "piped")
+        assert (pipe.is_fifo(), reader.read()) == (True, "piped")
