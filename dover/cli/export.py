@@ -7,8 +7,7 @@ from typing import Annotated
 import typer
 
 from dover.cli.options import Pick, RunOrLog
-from dover.cli.output import say
-from dover.errors import BadInput
+from dover.cli.output import check_destination, say
 from dover.text import count
 
 Out = Annotated[
@@ -24,10 +23,7 @@ def command(run: RunOrLog, out: Out = None, pick: Pick = None) -> None:
     from dover.trace.redact import Redactor
     from dover.trace.store import Store
 
-    if out and out.is_dir():
-        raise BadInput(f"{out} is a folder.", f"Name a file, such as {out / 'trace.json'}.")
-    if out and out.resolve() == Path(run).resolve():
-        raise BadInput(f"{out} is the file being exported.", "Give --out another name.")
+    check_destination(out, run)
     found = Store().find(run, pick)
     # A recording was masked as it was written, but a log was not.
     text = Redactor()(otlp.dumps(found))

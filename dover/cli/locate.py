@@ -8,7 +8,7 @@ import typer
 
 from dover.cli.locating import ApiKeyEnv, BaseUrl, Context, Model, RankerFile, TracerFolder, connect
 from dover.cli.options import Json, Pick, RunOrLog
-from dover.cli.output import console, print_json, say
+from dover.cli.output import check_destination, console, print_json, say
 from dover.errors import CouldNotTell
 from dover.text import count, one_line
 
@@ -53,6 +53,7 @@ def command(
     from dover.locators import cautions, find_method, rank
     from dover.trace.store import Store
 
+    check_destination(report, ref)
     locator = find_method(method)
     llm = connect(model, base_url, context, api_key_env) if locator.uses_model else None
     run = Store().find(ref, pick)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from dover.cli.options import Json, Live, Yes
+from dover.cli.output import check_destination, say
 from dover.errors import BadInput
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ def _flag(name: str, panel: str, words: str, **more: Any) -> Any:
 
 
 def _file(name: str, words: str) -> Any:
-    return _flag(name, "Output", words, metavar="FILE", dir_okay=False)
+    return _flag(name, "Output", words, metavar="FILE")
 
 
 def command(
@@ -110,7 +111,6 @@ def command(
 
     from dover.cli import nightly
     from dover.cli.consent import asker
-    from dover.cli.output import say
     from dover.regression.suite import Settings, SuiteRun, merge_shards
 
     if history:
@@ -129,6 +129,8 @@ def command(
         debug=debug,
         consent=asker(yes),
     )
+    for file in (junit, markdown, report, out):
+        check_destination(file, *paths, settings.baseline)
     try:
         if merge:
             results = merge_shards(paths, settings)

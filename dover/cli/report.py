@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dover.cli.options import Json, Pick
-from dover.cli.output import print_json
+from dover.cli.output import check_destination, print_json
 from dover.text import printable
 
 if TYPE_CHECKING:
@@ -28,16 +28,12 @@ def command(
     subject: Subject = "last", out: Out = None, pick: Pick = None, as_json: Json = False
 ) -> None:
     """Write one HTML file to send to a colleague. It runs nothing."""
-    from dover.errors import BadInput
     from dover.findings import Archive
     from dover.report import write_investigation, write_located
     from dover.report.pages import suspects
     from dover.trace.store import Store
 
-    if out and out.is_dir():
-        raise BadInput(f"{out} is a folder.", f"Name a file, such as {out / 'report.html'}.")
-    if out and out.resolve() == Path(subject).resolve():
-        raise BadInput(f"The page would overwrite {subject}.", "Name another file with --out.")
+    check_destination(out, subject)
     store = Store()
     archive = Archive(store.home)
     if (found := _investigation(archive, subject)) is None:

@@ -28,7 +28,7 @@ def test_a_picked_run_goes_to_standard_output_without_secrets(cli, monkeypatch):
     assert "hunter2" not in result.stdout
 
 
-@pytest.mark.parametrize(("out", "cause"), [("log.json", "being exported"), (".", "is a folder")])
+@pytest.mark.parametrize(("out", "cause"), [("log.json", "would overwrite"), (".", "is a folder")])
 def test_a_bad_destination_is_refused(cli, out, cause):
     shutil.copy(LOGS / "messages.json", "log.json")
     result = cli("export", "log.json", "--out", out)

@@ -63,6 +63,8 @@ def test_a_judge_that_names_nobody_could_not_tell(cli, path, server):
         (["--method", "grph"], "Did you mean 'graph'?"),
         (["--method", "hybrid"], "A judge needs a model"),
         (["--ranker", "missing.json"], "does not exist"),
+        (["--report", "log.json"], "would overwrite log.json"),
+        (["--report", "."], "is a folder"),
         (["--context", "4096"], "No model is named"),
         (["--model", "m", "--base-url", "nowhere"], "--base-url is not a URL"),
     ],

@@ -204,6 +204,8 @@ def test_a_new_regression_is_debugged_from_its_last_passing_run(server, cli):
         (". --offline", "no pinned case"),
         (". --shard 0/2", "names no shard"),
         (". --offline --update-baseline", "does not go with"),
+        (". --out dover-baseline.json", "would overwrite"),
+        ("--merge 1.json --junit 1.json", "would overwrite"),
         (". --runs 9", "goes with --update-baseline"),
         (". --baseline typo.json", "does not exist"),
     ],
