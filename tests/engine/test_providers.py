@@ -4,10 +4,11 @@ import threading
 
 import pytest
 
+from dover.trace import wire
 from dover.trace.model import Fork, Instructions
 from tests.engine.desk import CLIENT
 from tests.support.apps import record, replay, story, write_app
-from tests.support.server import Drop, Failure
+from tests.support.server import Drop, Failure, Raw, Reply
 
 ONE_CALL = CLIENT + "app = lambda task: ask('Be brief.', task).content"
 
@@ -150,3 +151,50 @@ def test_a_model_that_never_answers_is_an_outage(server):
     finally:
         over.set()
     assert (run.problem, "gave no answer" in run.error) == ("outage", True)
+
+
+CHAINED = """
+import openai
+
+def app(task):
+    previous = openai.omit
+    for words in (task, "Go on.", "And then?"):
+        options = {"model": "m", "input": words, "previous_response_id": previous}
+        with openai.OpenAI().responses.stream(**options) as stream:
+            previous = stream.get_final_response().id
+    return previous
+"""
+
+
+def test_an_edited_response_is_spelled_out_since_the_provider_never_kept_it(server):
+    def provider(call):
+        if not call.body.get("previous_response_id", "resp_kept").startswith("resp_kept"):
+            return Failure(400, body="Previous response not found.")
+        body = wire.render_reply("responses", Reply(text="Said."), call.raw, streamed=True)
+        return Raw(body.replace("resp_dover", "resp_kept"))
+
+    server.script = provider
+    path = write_app(CHAINED, task="Begin.")
+    run = record(path)
+    fork = replay(path, run, Fork(step=1, text="First."))
+    assert fork.error is None
+    assert server.calls[3].text == "Begin.\nFirst.\nGo on."
+    assert "previous_response_id" not in server.calls[3].body
+    assert server.calls[4].text == "And then?"
+
+    assert replay(path, fork, Fork(step=2, text="Second.")).error is None
+    assert server.calls[5].text == "Begin.\nFirst.\nGo on.\nSecond.\nAnd then?"
+
+    assert replay(path, run, Fork(step=2, text="Second.")).error is None
+    assert server.calls[6].text == "Go on.\nSecond.\nAnd then?"
+    assert (
+        server.calls[6].body["previous_response_id"] == server.calls[1].body["previous_response_id"]
+    )
+
+
+def test_a_conversation_that_the_provider_keeps_is_warned_of(server):
+    source = (
+        "app = lambda task: client.responses.create(model='m', input=task, conversation='c').id"
+    )
+    [note] = record(write_app(CLIENT + source)).notes
+    assert (note.kind, "`conversation`" in note.text) == ("state", True)

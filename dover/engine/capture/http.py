@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
+from dover.engine.capture import chains
 from dover.engine.capture.action import Action
 from dover.engine.capture.call import Call
 from dover.engine.capture.exchange import Exchange, HttpCodec, ReplyCodec
@@ -13,6 +14,7 @@ from dover.engine.capture.hooks import hook
 from dover.engine.capture.scope import Scope
 from dover.trace import wire
 from dover.trace.redact import is_secret_name
+from dover.trace.wire.common import load
 
 _MODEL = re.compile(r'"model":\s*"([^"\\]*)"')
 _LAST_EVENT = re.compile(rb"data: ?\[DONE\]|\"type\": ?\"(message_stop|response\.completed)\"")
@@ -27,7 +29,7 @@ def install(httpx: Any) -> None:
         request.read()
 
         def send() -> Exchange:
-            response = original(_instructed(httpx, scope, request))
+            response = original(_outgoing(httpx, scope, request))
             if _flows(response):
                 return Exchange(streamed=True, response=response)
             try:
@@ -36,7 +38,7 @@ def install(httpx: Any) -> None:
                 response.close()
                 raise
 
-        return _response(httpx, scope.perform(_action(httpx, scope, request), send))
+        return _response(httpx, request, scope.perform(_action(httpx, scope, request), send))
 
     @hook(httpx.AsyncHTTPTransport, "handle_async_request")
     async def _(scope: Scope, original: Any, _: Any, args: Any, kwargs: Any) -> Any:
@@ -46,7 +48,7 @@ def install(httpx: Any) -> None:
         await request.aread()
 
         async def send() -> Exchange:
-            response = await original(_instructed(httpx, scope, request))
+            response = await original(_outgoing(httpx, scope, request))
             if _flows(response):
                 return Exchange(streamed=True, response=response)
             try:
@@ -55,7 +57,8 @@ def install(httpx: Any) -> None:
                 await response.aclose()
                 raise
 
-        return _response(httpx, await scope.aperform(_action(httpx, scope, request), send))
+        exchange = await scope.aperform(_action(httpx, scope, request), send)
+        return _response(httpx, request, exchange)
 
 
 def _is_captured(scope: Scope, request: Any) -> bool:
@@ -81,18 +84,26 @@ def _action(httpx: Any, scope: Scope, request: Any) -> Action:
             call.finish(exchange)
         return exchange
 
+    if name == "responses" and '"conversation"' in body and load(body).get("conversation"):
+        scope.warn(
+            "The provider keeps this app's `conversation`, so a fork can neither take it back "
+            "nor edit it, and adds to it. Use `previous_response_id`, or send the history."
+        )
     model = _MODEL.search(body)
     codec = ReplyCodec(name, body, scope.session.redactor)
     return Action("model", body, codec, name=model and model[1], wire=name, stream=stream)
 
 
-def _instructed(httpx: Any, scope: Scope, request: Any) -> Any:
+def _outgoing(httpx: Any, scope: Scope, request: Any) -> Any:
     name = wire.detect(request.url.path)
-    if not name or not scope.instructions:
+    if not name or not (scope.instructions or name == "responses"):
         return request
-    body = request.content.decode()
+    asked = request.content.decode(errors="replace")
+    body = chains.spell_out(asked)
     for change in scope.instructions:
         body = wire.instruct(name, body, change.text, change.replace)
+    if body == asked:
+        return request
     headers = [pair for pair in request.headers.raw if pair[0].lower() != b"content-length"]
     return httpx.Request(
         "POST", request.url, headers=headers, content=body.encode(), extensions=request.extensions
@@ -122,9 +133,11 @@ def _decoded(httpx: Any, response: Any, raw: bytes) -> str:
     return raw.decode(errors="replace")
 
 
-def _response(httpx: Any, exchange: Exchange) -> Any:
+def _response(httpx: Any, request: Any, exchange: Exchange) -> Any:
     if exchange.response is not None:
         return exchange.response
+    if wire.detect(request.url.path) == "responses":
+        chains.remember(request.content.decode(errors="replace"), exchange)
     headers = {
         "content-type": "text/event-stream" if exchange.streamed else "application/json",
         "x-should-retry": "false",  # The recording holds how the SDK's retries ended.

@@ -22,6 +22,9 @@ from dover.trace.wire.common import (
     tool_spec,
 )
 
+WRITTEN = "resp_dover"
+"""How the id of a response starts if dover wrote it, and no provider."""
+
 _CALLS = ("function_call", "custom_tool_call")
 _ENDS = ("response.completed", "response.incomplete")
 _TEXT_DELTAS = ("response.output_text.delta", "response.refusal.delta")
@@ -105,7 +108,7 @@ def write_reply(reply: Reply, request: Json) -> Json:
         message = {"type": "message", "role": "assistant", "content": [part]}
         output.insert(0, {"id": fresh_id("msg_"), "status": "completed", **message})
     return {
-        "id": fresh_id("resp_"),
+        "id": fresh_id(WRITTEN),
         "object": "response",
         "created_at": int(time.time()),
         "model": string(request.get("model")),
