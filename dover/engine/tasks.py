@@ -1,6 +1,8 @@
 """Tasks as steps, and the plain function as an app."""
 
+import inspect
 import json
+from collections.abc import AsyncGenerator
 from typing import Any
 
 from dover.engine.adapters import Adapter, Invocation, active
@@ -21,8 +23,12 @@ class Function(Adapter):
     def run(self, app: Any, invocation: Invocation) -> Any:
         extra = invocation.config.get("function", {})
         if invocation.task is None and "kwargs" in extra:
-            return app(**extra["kwargs"])
-        return app(invocation.task, *extra.get("args", []), **extra.get("kwargs", {}))
+            result = app(**extra["kwargs"])
+        else:
+            result = app(invocation.task, *extra.get("args", []), **extra.get("kwargs", {}))
+        if inspect.isasyncgen(result):
+            return _agathered(result)
+        return _gathered(list(result)) if inspect.isgenerator(result) else result
 
     def output(self, result: Any, key: str | None) -> str:
         for adapter in active:
@@ -42,3 +48,12 @@ class Function(Adapter):
         return Invocation(
             args[0] if args else None, extra if args[1:] or kwargs or not args else {}
         )
+
+
+def _gathered(items: list[Any]) -> Any:
+    """The answer of a function that streams it: its pieces of text, or else its last item."""
+    return "".join(items) if all(isinstance(item, str) for item in items) else items[-1]
+
+
+async def _agathered(items: AsyncGenerator[Any, Any]) -> Any:
+    return _gathered([item async for item in items])

@@ -284,6 +284,7 @@ def test_env_file_reset_and_a_context_manager(server):
         ("def (", "SyntaxError"),
         ("apq = 1", "Did you mean 'apq'"),
         ("app = 1", "gives a int"),
+        ("async def app(): pass", r"gives nothing.*\n.*`command: "),
         ("def app():\n    raise KeyError('x')", "could not build the app: KeyError"),
     ],
 )
@@ -292,3 +293,14 @@ def test_an_app_that_cannot_be_built_is_bad_input(source, words):
     with pytest.raises(BadInput, match=words):
         record(path)
     assert runner_for(path).store.ids() == []
+
+
+@pytest.mark.parametrize("prefix", ["", "async "])
+def test_a_function_that_streams_its_answer_is_read_to_its_end(prefix):
+    run = record(write_app(f"{prefix}def app(task):\n    yield 'refunded '\n    yield '40.'"))
+    assert (run.status, run.output) == ("passed", "refunded 40.")
+
+
+def test_a_file_that_starts_its_app_when_imported_is_warned_of(server):
+    [note] = record(write_app(CLIENT + "app = lambda task: ask(task).content\napp('Hi.')")).notes
+    assert (note.step, "__main__" in note.text) == (1, True)

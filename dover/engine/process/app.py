@@ -79,10 +79,12 @@ class Host:
         if adapter := adapters.adapter_for(app):
             return app, adapter
         if not callable(app):
+            what = "nothing" if app is None else f"a {type(app).__name__}"
             raise BadInput(
-                f"{reference} gives a {type(app).__name__}, which dover cannot run.",
+                f"{reference} gives {what}, which dover cannot run.",
                 "Name a team, an agent, a graph, a function of no arguments that returns one, "
-                "or a function of the task.",
+                "or a function of the task. For a script that runs its app by itself, write "
+                "`command: [python, FILE]` in place of `app`.",
             )
         return app, Function()
 
@@ -168,6 +170,7 @@ def _run(host: Host, session: Supervised) -> dict[str, Any]:
     # A wrapped app was built before its recording began.
     with session.off_the_record() if wrapped else nullcontext():
         app, adapter = host.build()
+    _notice_early_start(session)
     invocation = Invocation(first, scenario.config, scenario.context)
     if wrapped:
         invocation = _as_wrapped(wrapped, invocation, edited=first != shown)
@@ -191,6 +194,16 @@ def _run(host: Host, session: Supervised) -> dict[str, Any]:
     session.flush()
     checks = [] if session.halted else host.check(output, result, session.run)
     return {"output": output, "checks": checks}
+
+
+def _notice_early_start(session: Supervised) -> None:
+    if calls := [step for step in session.steps if step.kind == "model"]:
+        session.note(
+            "state",
+            "The app called a model while it was imported or built, before it had the task. If "
+            'its file starts it, every run is two: put that under `if __name__ == "__main__":`.',
+            calls[0].index,
+        )
 
 
 def _as_wrapped(stored: Any, invocation: Invocation, *, edited: bool) -> Invocation:
