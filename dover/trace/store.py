@@ -47,6 +47,11 @@ class Store:
         path, name = Path(reference), str(reference)
         if path.is_file() and journal.is_journal(path):
             return journal.read(path)
+        if path.suffix in (".yaml", ".yml"):
+            raise BadInput(
+                f"{path} is a scenario, not a run.",
+                f"Make a run with `dover record {path}`, and name it by its id or as `last`.",
+            )
         if path.is_file() or set(name) & set("/\\."):
             from dover.trace.importers import read_run
 

@@ -103,3 +103,24 @@ def test_a_journal_replays_from_another_place(run, cli, monkeypatch):
     monkeypatch.setenv("DOVER_HOME", "elsewhere")
     moved = write_app(DESK, "moved")
     assert cli("replay", "copy.jsonl", "--scenario", moved, "--json").json["status"] == "failed"
+
+
+def test_a_scenario_is_not_taken_for_a_run(cli):
+    result = cli("replay", write_app(""))
+    assert (result.code, "dover record" in result.stderr) == (2, True)
+
+
+def test_a_chat_that_a_person_leaves_by_ending_the_input_is_recorded_and_forked(cli):
+    source = """
+        def app(task):
+            said = []
+            try:
+                while True:
+                    said.append(input("> "))
+            except EOFError:
+                return " ".join(said)
+    """
+    command = [sys.executable, "-m", "dover", "record", write_app(source)]
+    done = subprocess.run(command, input="refunded\n40.\n", capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+    assert cli("replay", "last", "--edit", "1=paid", "--json").json["output"] == "paid 40."

@@ -77,7 +77,11 @@ class Replay(Supervised):
 
     def ask_person(self, call: Call) -> Script:
         """The recorded answer to the same question, else `human`, else the one given here."""
-        answered = [step for step in self.tape.alike(call.key) if not step.error]
+        answered = [
+            step
+            for step in self.tape.alike(call.key)
+            if not step.error or step.error.startswith("EOFError")
+        ]
         same = [step for step in answered if self._asks_the_same(call, step)]
         here = [step for step in answered if effect_of(step).key == call.key]
         if same and (same[0] in here or self.scenario.human is None):

@@ -137,7 +137,9 @@ class Supervised(Session):
         outcome = yield call.work()
         if isinstance(outcome.error, Halt):
             return outcome
-        if _ended_input(outcome.error):
+        # After an answer, the end of input is a person's way to leave, and the app's to handle.
+        left = isinstance(outcome.error, EOFError) and any(s.kind == "human" for s in self.steps)
+        if _ended_input(outcome.error) and not left:
             self.nobody_there(call)
         return call.conclude(outcome)
 
