@@ -51,7 +51,7 @@ def draft(apps: list[App], folder: Path, task: str | None, expect: str | None) -
     scenario.add(*(f"# app: {_word(reference(other, folder))}" for other in others[:5]))
     _add_task(scenario, app, task)
     _add_expect(scenario, app, expect, folder)
-    if (env_file := app.file.with_name(".env")).is_file():
+    if env_file := next(filter(Path.is_file, [app.file.with_name(".env"), folder / ".env"]), None):
         scenario.add(f"env_file: {_word(_relative(env_file, folder))}")
     _add_tools(scenario, app)
     scenario.text += f"\n{_OPTIONAL}"
@@ -122,7 +122,7 @@ def _add_tools(scenario: Draft, app: App) -> None:
         policy = "rerun" if holds_state else "{stub: Done.}" if acts else "live"
         scenario.add(f"#   {_word(tool)}: {policy}")
     if tools:
-        scenario.to_do.append("Choose the policies under `tools`. One with none really runs.")
+        scenario.to_do.append("Choose the policies under `tools`. A tool with none really runs.")
     else:
         scenario.add('#   "*": live')
 

@@ -90,6 +90,11 @@ def test_a_script_is_handed_its_task(cli):
     assert (scenario.command, scenario.cases[0].task) == (["python", "my app.py", "{task}"], "Go")
 
 
+def test_a_dotenv_beside_the_scenario_serves_an_app_in_a_package(cli):
+    scenario = init(cli, {"src/team.py": TEAM, "src/shop.py": SHOP, ".env": ""})
+    assert scenario.env_file.resolve() == Path(".env").resolve()
+
+
 def test_a_folder_with_its_task_and_tools(cli):
     decoys = dict.fromkeys([".venv/a.py", "tests/b.py", "test_c.py"], GRAPH)
     files = {"src/team.py": TEAM, "src/shop.py": SHOP, "src/.env": "", "old.py": "(", **decoys}
