@@ -110,6 +110,9 @@ class Belief:
     def at(self, step: int) -> float:
         return float(self.weights[self.steps == step].sum())
 
+    def before(self, step: int) -> float:
+        return float(self.weights[self.steps < step].sum())
+
     def mends(self, fork: Fork, before: int) -> float:
         """The chance that one replay of this fork mends a fault before that step, and passes."""
         rows = self._rerun(fork) & (self.steps < before)

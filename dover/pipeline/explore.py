@@ -28,6 +28,10 @@ _LEAST_GAIN = 0.03
 _CONFIRMATION = 16
 """About how many replays a confirmation takes."""
 _WANTED_ANYWAY = 2
+"""How much more a replay is worth if it would be run later in any case."""
+_SELDOM = 1 / 3
+_RULED_OUT = 0.01
+_MOST_LOOKS = 9
 _MOST_DONORS = 8
 _MOST_STUCK = 2
 _FINAL_SAMPLES = 8
@@ -36,6 +40,7 @@ _FINAL_SAMPLES = 8
 class Explorer:
     def __init__(self, site: Site, allowance: Allowance, doing: Callable[[str], None]) -> None:
         self._site, self._lab, self._allowance, self._doing = site, site.lab, allowance, doing
+        self._looks = 0
         self._varieties: dict[int, Variety] = {}
         self._offers: dict[int, Iterator[Proposal]] = {}
 
@@ -73,7 +78,20 @@ class Explorer:
                 return True
             self._confirm(max(helpful, key=hits.__getitem__, default=best))
             return True
-        return self._hunt(belief, before, give_up)
+        return self._hunt(belief, before, give_up) or self._look_again(belief, before)
+
+    def _look_again(self, belief: Belief, step: int) -> bool:
+        """Where a validated step seldom goes right by itself, tests whether its inputs matter."""
+        site = self._site
+        found = [c for c in site.candidates if c.test.validated and c.step.index == step]
+        if not any(map(_spliced, found)) or self._looks == _MOST_LOOKS:
+            return False
+        fresh = Tally.of(site.fresh_samples(step, exactly=True))
+        if fresh.rate > _SELDOM or belief.before(step) < _RULED_OUT:
+            return False
+        self._looks += 1
+        self._doing(f"looking for a fault before step {step}")
+        return site.sample(min(site.suspicion) if self._looks % 3 else step) is not None
 
     def _collect(self, round_: int) -> None:
         """Keeps one untried edit from a passing run ready for each step: the best known."""

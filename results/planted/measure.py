@@ -2,7 +2,8 @@
 
 python -m results.planted.measure
 
-Each finished case is added to cases.jsonl, and a second run carries on from there.
+Each finished case is added to cases.jsonl, and a second run carries on from there. The results
+go to result.json, and to the end of README.md.
 """
 
 import argparse
@@ -47,7 +48,7 @@ def cases():
         for kind, team in islice(cycle(product(kinds, TEAMS)), count)
     ]
     random.Random(0).shuffle(planned)
-    return [{"seed": seed, **case} for seed, case in enumerate(planned)]
+    return [{"seed": seed, **case} for seed, case in enumerate(planned, 1000)]
 
 
 def investigate(case, server, folder):
@@ -98,6 +99,47 @@ def by(key, rows):
     }
 
 
+def table(title, summaries):
+    lines = [
+        f"| {title} | Cases | Planted step | 95% interval | Another step | Unexplained "
+        "| Ranking alone | Median replays |",
+        "|---" * 8 + "|",
+    ]
+    for name, row in summaries.items():
+        low, high = row["interval"]
+        cells = [
+            name.replace("_teams.py:", " ").replace("_", " "),
+            row["cases"],
+            f"{row['planted_step']} ({row['planted_step'] / row['cases']:.0%})",
+            f"{low * 100:.0f}-{high:.0%}",
+            *(row[key] for key in ("another_step", "unexplained", "ranking_alone")),
+            f"{row['median_replays']:g}",
+        ]
+        lines.append(f"| {' | '.join(map(str, cells))} |")
+    return "\n".join(lines)
+
+
+def write_up(rows, out):
+    main_rows = [row for row in rows if row["condition"] == "0.1 to 0.9"]
+    tables = {
+        "Condition": by("condition", rows),
+        "0.1 to 0.9, by fault": by("kind", main_rows),
+        "0.1 to 0.9, by team": by("team", main_rows),
+    }
+    (out / "result.json").write_text(json.dumps(tables, indent=1) + "\n")
+    found = summary(main_rows)
+    met = {True: "met", False: "missed"}
+    steps = [row["steps"] for row in rows]
+    lead = (
+        f"{len(rows)} of the {len(cases())} cases were run, of {min(steps)} to {max(steps)} steps. "
+        f"At 0.1 to 0.9, the aim of 90% is {met[found['planted_step'] >= 0.9 * found['cases']]}, "
+        f"and that of a median of 30 replays is {met[found['median_replays'] <= 30]}."
+    )
+    head = (HERE / "README.md").read_text().partition("## Results")[0]
+    parts = [f"{head}## Results", lead, *(table(*pair) for pair in tables.items())]
+    (out / "README.md").write_text("\n\n".join(parts) + "\n")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--limit", type=int, help="stop after this many cases")
@@ -118,14 +160,7 @@ def main():
             print(rows[-1], flush=True)
             with log.open("a") as file:
                 file.write(json.dumps(rows[-1]) + "\n")
-    main_rows = [row for row in rows if row["condition"] == "0.1 to 0.9"]
-    result = {
-        "steps": [min(row["steps"] for row in rows), max(row["steps"] for row in rows)],
-        "by_condition": by("condition", rows),
-        "0.1 to 0.9 by kind": by("kind", main_rows),
-        "0.1 to 0.9 by team": by("team", main_rows),
-    }
-    (args.out / "result.json").write_text(json.dumps(result, indent=1) + "\n")
+    write_up(rows, args.out)
 
 
 if __name__ == "__main__":
