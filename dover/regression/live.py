@@ -60,7 +60,7 @@ class Live:
     ) -> Counts:
         bench, misses, hangs = self.bench, 0, 0
         result.task_digest = subject.digest
-        for earlier in bench.progress.recall(result.name):
+        for earlier in bench.progress.recall(result.name, result.task_digest):
             _add(result, earlier)
         with ThreadPoolExecutor(self.width) as pool:
             while (more := wanted(tonight := Counts(result.passed, result.total))) > 0:
@@ -84,6 +84,7 @@ class Live:
         one = CaseResult(
             name=result.name,
             status="passing" if passed else "still_failing",
+            task_digest=result.task_digest,
             passed=int(passed),
             total=int(is_evidence(run)),
             tokens=run.tokens,

@@ -1,5 +1,6 @@
 """What an unfinished suite has paid for, so that the same command resumes it."""
 
+import re
 import threading
 import time
 import zlib
@@ -21,8 +22,9 @@ _HEADER = {"dover_progress": 1}
 # Last night's runs say nothing about tonight's model.
 _LIFETIME = 12 * 3600
 _MOST_FILES = 50_000
-# Not .txt, .json or .csv, which apps also write.
 _SOURCES = {".py", ".yaml", ".yml", ".toml", ".md", ".j2", ".jinja", ".jinja2", ".prompt"}
+# Apps also write these, so they count only where the file or its folder is named for prompts.
+_DATA, _PROMPTS = {".txt", ".json"}, re.compile("prompt|instruction", re.IGNORECASE)
 
 
 class Progress:
@@ -35,8 +37,9 @@ class Progress:
             self._earlier[result.name].append(result)
         self.resumed = bool(self._earlier)
 
-    def recall(self, name: str) -> list[CaseResult]:
-        return self._earlier.pop(name, [])
+    def recall(self, name: str, task_digest: str | None = None) -> list[CaseResult]:
+        """Those of the task as it is now: a task file may have been edited in between."""
+        return [one for one in self._earlier.pop(name, []) if one.task_digest == task_digest]
 
     def keep(self, result: CaseResult) -> None:
         if self._path:
@@ -78,7 +81,12 @@ def sources(folders: Iterable[Path]) -> str:
             continue
         outermost = folder
         for file in islice(walk(folder), _MOST_FILES):
-            if (file.suffix in _SOURCES or file.name in (PIN_FILE, RUN_FILE)) and file.is_file():
+            if _is_source(file) and file.is_file():
                 with suppress(OSError):
                     stamps.append([str(file), zlib.crc32(file.read_bytes())])
     return formats.digest(stamps)
+
+
+def _is_source(file: Path) -> bool:
+    prompt = file.suffix in _DATA and _PROMPTS.search(f"{file.parent.name}/{file.name}")
+    return bool(prompt) or file.suffix in _SOURCES or file.name in (PIN_FILE, RUN_FILE)

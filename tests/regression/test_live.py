@@ -147,7 +147,8 @@ def test_an_interrupted_suite_resumes_unless_the_code_has_changed(cli, edited):
     assert process.returncode == (130 if edited else -signal.SIGKILL)
     office.set_world()
     if edited:
-        Path("helper.py").write_text("")
+        Path("prompts").mkdir()
+        Path("prompts/clerk.txt").write_text("You pay.")
 
     result = cli("regress", ".", "--json")
 
@@ -155,6 +156,20 @@ def test_an_interrupted_suite_resumes_unless_the_code_has_changed(cli, edited):
     assert (runs_of("a"), runs_of("b")) == ((3, 3) if edited else (0, 1))
     assert result.json["resumed"] is not edited
     assert not cli("regress", ".", "--json").json["resumed"]
+
+
+def test_runs_of_a_task_whose_checks_have_changed_are_not_resumed(cli, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    Path("tasks.csv").write_text("name,task,expect\na,a,refunded 40.")
+    write_app(office.APP, task=None, tasks="tasks.csv")
+    office.set_world()
+    with monkeypatch.context() as patch:
+        patch.setattr("dover.cli.nightly.show_case", interrupt)
+        assert cli("regress", ".").code == 130
+    Path("tasks.csv").write_text("name,task,expect\na,a,refunded 41.")
+    assert statuses(cli("regress", ".", "--json")) == {"a": "regressed"}
 
 
 def test_shards_merge_with_no_case_lost_or_counted_twice(cli):
