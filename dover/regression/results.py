@@ -56,10 +56,8 @@ class CaseResult(Shape):
         file, _, task = self.name.partition(SEPARATOR)
         path = shlex.quote(os.path.relpath(root / file))
         if self.task_digest is None:  # It was replayed.
-            return (
-                f"If that is meant: dover regress {path} --offline --update "
-                "(without --offline, it is recorded anew)"
-            )
+            why = "accepts it; without --offline, records it anew"
+            return f"dover regress {path} --offline --update  # {why}"
         return f"dover debug {path} --run {self.run}" if task else f"dover show {self.run}"
 
     def add(self, words: str) -> None:

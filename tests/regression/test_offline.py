@@ -1,3 +1,5 @@
+import re
+import shlex
 import sys
 from pathlib import Path
 
@@ -46,8 +48,10 @@ def test_a_changed_prompt_is_named_with_a_diff_and_can_be_accepted(pinned, cli):
     assert changed.items() >= {"status": "changed", "step": 2, "code": 1}.items()
     assert "model call of clerk" in changed["detail"]
     assert "-system: You pay.\n+system: You pay at once." in changed["diff"]
-    assert "+system: You pay at once." in cli("regress", "pins/owed", "--offline").stdout
-    assert check("--update").items() >= {"updated": True, "code": 0}.items()
+    shown = cli("regress", "pins/owed", "--offline").stdout
+    assert "+system: You pay at once." in shown
+    accept = shlex.split(re.search("dover (regress .*)", shown)[1], comments=True)
+    assert cli(*accept, "--json").json["cases"][0]["updated"]
     assert check().items() >= {"status": "passing", "updated": False}.items()
     assert str(Path.cwd()) not in Path("pins/owed/run.jsonl").read_text()
 
