@@ -14,7 +14,7 @@ from contextlib import contextmanager
 import pytest
 import yaml
 
-from dover.engine.capture.scope import current, within
+from dover.engine.capture.scope import Everywhere, current
 from dover.engine.guest import Guest
 from dover.files import write_atomic
 from dover.regression.formats import digest
@@ -43,10 +43,13 @@ class Recording:
         with self._guest.sparing_the_app():
             self._write_scenario()
         self._guest.begin()
+        scope, before = self._guest.scope, Everywhere.root
+        # Not a context variable: an async test may run in a task that is older than this fixture.
+        Everywhere.root = lambda: scope if scope and scope.session.open else None
         try:
-            with within(self._guest.scope):
-                yield
+            yield
         finally:
+            Everywhere.root = before
             self._guest.end()
 
     def conclude(self, report: pytest.TestReport) -> None:
@@ -91,5 +94,6 @@ class Recording:
         pytest_ = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *alone, test]
         # A command starts in its scenario's folder, and the test must start where it did.
         command = ["sh", "-c", 'cd "$0" && exec "$@"', str(start), *pytest_]
+        fields = {"name": self._scenario.stem, "command": command}
         self._store.prepare()
-        write_atomic(self._scenario, yaml.safe_dump({"command": command}, allow_unicode=True))
+        write_atomic(self._scenario, yaml.safe_dump(fields, allow_unicode=True))

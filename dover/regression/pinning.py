@@ -10,6 +10,7 @@ from dover.errors import BadInput
 from dover.findings import Archive, Experiment, Investigation
 from dover.regression.pins import Edit, Pin
 from dover.regression.project import PIN_FILE
+from dover.scenario import Scenario
 from dover.trace.model import Run
 from dover.trace.store import Store
 
@@ -36,10 +37,7 @@ def pin(
             "Pin a run that passed or failed: `dover runs` lists them.",
         )
     if scenario.folder.is_relative_to(store.home.resolve()):
-        raise BadInput(
-            f"The scenario of run {run.id} is in {store.home}, which is not committed.",
-            "Write one beside the app with `dover init`, and name it with --scenario FILE.",
-        )
+        scenario = _out_of_the_store(scenario, store)
     case = scenario.case_for(run)
     if not case.expect:
         raise BadInput(
@@ -75,6 +73,16 @@ def choose(reference: str | None, store: Store) -> list[tuple[Run, list[Experime
     told = [case for case in found.cases if case.outcome == "explained" or not case.problem]
     cases = [case for case in told if case.outcome != "passed"] or told or found.cases
     return [(store.load(case.run), _repair(found, case.run)) for case in cases]
+
+
+def _out_of_the_store(scenario: Scenario, store: Store) -> Scenario:
+    """The store is not committed. The pytest fixture's scenarios lie there, and need no folder."""
+    if scenario.app or any(file.is_relative_to(scenario.folder) for file in scenario.files()):
+        raise BadInput(
+            f"The scenario {scenario.path} is in {store.home}, which is not committed.",
+            "Move it and its files beside the app, and name it with --scenario FILE.",
+        )
+    return scenario.model_copy(update={"path": None, "folder": Path.cwd()})
 
 
 def _repair(found: Investigation | None, run_id: str) -> list[Experiment]:

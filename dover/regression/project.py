@@ -43,14 +43,18 @@ def looks_like_scenario(path: Path) -> bool:
     """Tells a scenario from a project's other YAML. It parses nothing, so a broken one is found."""
     if path.suffix not in (".yaml", ".yml") or not path.is_file():
         return False
-    if path.stem == "scenario" or path.stem.endswith(".scenario"):
-        return True
-    return has_scenario_keys(path)
+    return _is_named_as_one(path) or has_scenario_keys(path)
 
 
 def has_scenario_keys(path: Path) -> bool:
+    """A command needs no task, but other tools' files have a `command` too."""
     text = _start_of(path)
-    return bool(_STARTS_AN_APP.search(text) and _GIVES_A_TASK.search(text))
+    complete = _GIVES_A_TASK.search(text) or _is_named_as_one(path)
+    return bool(_STARTS_AN_APP.search(text) and complete)
+
+
+def _is_named_as_one(path: Path) -> bool:
+    return path.stem == "scenario" or path.stem.endswith((".scenario", ".dover"))
 
 
 def is_pin(path: Path) -> bool:
