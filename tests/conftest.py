@@ -33,13 +33,16 @@ SEALED = {
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _sealed():
+def _sealed(tmp_path_factory):
     """Seals the environment before any wider fixture can use it."""
     with pytest.MonkeyPatch.context() as patch:
         for name in filter(OUTSIDE.fullmatch, list(os.environ)):
             patch.delenv(name)
         for name, value in SEALED.items():
             patch.setenv(name, value)
+        # No host is trusted, which also spares each client of each run the certificate bundle.
+        patch.delenv("SSL_CERT_FILE", raising=False)
+        patch.setenv("SSL_CERT_DIR", str(tmp_path_factory.mktemp("certificates")))
         yield
 
 

@@ -11,6 +11,7 @@ from dover.regression.decision import MOST_RUNS, Counts, Rule
 decide = cache(Rule.decide)
 
 
+@cache
 def chances(rule, rate):
     verdicts, going = Counter(), {0: 1.0}
     for total in range(1, MOST_RUNS + 1):
