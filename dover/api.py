@@ -145,8 +145,7 @@ def locate(
 
     llm = Llm.from_env() if locators.find_method(method).uses_model else None
     found = _find(run, None if pick is None else str(pick))
-    ranking = locators.rank(found, method, llm=llm, answer=answer, ranker=_path(ranker))
-    ranking.notes += [*locators.cautions(found), *(llm.notes if llm else [])]
+    ranking = locators.locate(found, method, llm=llm, answer=answer, ranker=_path(ranker))
     return Result({"run": found.id, **ranking.model_dump(mode="json")})
 
 

@@ -50,15 +50,14 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Rank the steps of a run or a log by how likely each is the cause, running nothing."""
-    from dover.locators import cautions, find_method, rank
+    from dover.locators import find_method, locate
     from dover.trace.store import Store
 
     check_destination(report, ref)
     locator = find_method(method)
     llm = connect(model, base_url, context, api_key_env) if locator.uses_model else None
     run = Store().find(ref, pick)
-    ranking = rank(run, method, llm=llm, answer=answer, ranker=ranker, tracer=tracer)
-    ranking.notes += [*cautions(run), *(llm.notes if llm else [])]
+    ranking = locate(run, method, llm=llm, answer=answer, ranker=ranker, tracer=tracer)
     if answer and not llm:
         ranking.notes.append("--answer was not used: only a judge reads it.")
     if ranker and not locator.uses_ranker:

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from operator import methodcaller
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from dover.errors import BadInput, suggest
+from dover.errors import BadInput, CouldNotTell, suggest
 from dover.locators.inquiry import Inquiry
 from dover.locators.ranker import Ranker
 from dover.locators.suspect import Ranking, Scores, Suspect
@@ -15,7 +15,7 @@ from dover.trace.model import Run
 if TYPE_CHECKING:
     from dover.llm import Llm
 
-__all__ = ["DEFAULT", "METHODS", "Ranking", "Suspect", "cautions", "find_method", "rank"]
+__all__ = ["DEFAULT", "METHODS", "Ranking", "Suspect", "find_method", "locate", "rank"]
 
 
 class Method(NamedTuple):
@@ -75,7 +75,20 @@ def rank(
     return Ranking(method=name, suspects=suspects, tokens=tokens, notes=inquiry.notes)
 
 
-def cautions(run: Run) -> list[str]:
+def locate(run: Run, method: str | None, *, llm: "Llm | None", **options: Any) -> Ranking:
+    """`rank` for a person: with its cautions, and by default without a judge that is down."""
+    try:
+        ranking = rank(run, method, llm=llm, **options)
+    except CouldNotTell as outage:
+        if method not in (None, DEFAULT):
+            raise
+        ranking = rank(run, method, **options)
+        ranking.notes.append(f"The judge is left out. {outage.cause}")
+    ranking.notes += [*_cautions(run), *(llm.notes if llm else [])]
+    return ranking
+
+
+def _cautions(run: Run) -> list[str]:
     """What a reader of this run's ranking should know."""
     notes = [note.text for note in run.notes if note.kind == "import"]
     if run.status == "passed":

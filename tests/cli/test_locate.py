@@ -2,6 +2,7 @@ import pytest
 
 from dover.trace.store import Store
 from tests.locators.stories import chairs, log, save, say
+from tests.support.server import Failure
 
 
 @pytest.fixture
@@ -49,6 +50,14 @@ def test_the_flags_name_a_judge_and_none_switches_it_off(cli, path, server, monk
     assert cli("locate", path, "--model", "none", "--json").json["tokens"] == 0
     assert cli("locate", path, "--json").json["tokens"] > 0
     assert [call.body["model"] for call in server.calls] == ["scripted", "other"]
+
+
+def test_only_the_default_goes_on_without_a_judge_that_is_down(cli, path, server):
+    server.script = lambda call: Failure(503, {"x-should-retry": "false"})
+    result = cli("locate", path, "--model", "scripted", "--json")
+    assert (result.code, result.json["suspects"][0]["step"]) == (0, 2)
+    assert "The judge is left out" in result.json["notes"][0]
+    assert cli("locate", path, "--model", "scripted", "-m", "all-at-once").code == 3
 
 
 def test_a_judge_that_names_nobody_could_not_tell(cli, path, server):
