@@ -1,4 +1,4 @@
-"""What leads the page of an investigation that has several tasks."""
+"""What leads the page of an investigation."""
 
 from dover.findings import CaseFindings, Investigation, words
 from dover.text import count
@@ -9,10 +9,19 @@ def detailed(found: Investigation) -> list[CaseFindings]:
     return [case for case in found.cases if case.outcome != "passed" or len(found.cases) == 1]
 
 
+def state(case: CaseFindings) -> str:
+    """An outage leaves a case unexplained too, but says nothing against the app."""
+    return "could_not_tell" if case.outcome == "unexplained" and case.problem else case.outcome
+
+
+def title(case: CaseFindings) -> str:
+    return "dover could not tell." if state(case) == "could_not_tell" else words.headline(case)
+
+
 def headline(found: Investigation) -> str:
     cases, tasks = detailed(found), count(len(found.cases), "task")
     if len(cases) == 1:
-        return words.headline(cases[0])
+        return title(cases[0])
     if not cases:
         return f"All {tasks} passed."
     explained = sum(case.outcome == "explained" for case in cases)

@@ -72,6 +72,16 @@ def test_an_inconclusive_edit_is_not_called_ruled_out(store, write):
     assert "Ruled out" not in text
 
 
+def test_an_outage_is_not_shown_as_a_search_that_found_nothing(store, write):
+    case = CaseFindings(name="down", run="gone", problem="The endpoint failed. Check it.")
+    html = write(case)
+    assert '<h1 class="headline">dover could not tell.</h1>' in html
+    assert "could not tell down dover could not tell. The endpoint failed." in readable(html)
+    assert "Ruled out" not in html
+    both = readable(write(case, samples.unexplained(store, "c")))
+    assert "not found c could not tell down" in both
+
+
 def test_it_says_how_the_findings_were_made(store, write):
     text = readable(write(samples.explained(store), revealed_expected=True, recorded_replies=True))
     assert "the debugger saw the expected answer" in text
