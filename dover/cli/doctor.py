@@ -1,5 +1,6 @@
 """`dover doctor`."""
 
+import logging
 import os
 import platform
 import re
@@ -133,7 +134,11 @@ def _allows(requirement: str, version: str) -> bool:
 def _hooks() -> Iterator[Finding]:
     from dover.engine.adapters import inspect_adapters
 
-    adapters = inspect_adapters()
+    logging.disable(logging.WARNING)  # A hook that fails also warns, which would say it twice.
+    try:
+        adapters = inspect_adapters()
+    finally:
+        logging.disable(logging.NOTSET)
     install = f"`pip install '{_DISTRIBUTION}[autogen]'` or `[langgraph]`"
     if not adapters:
         yield Finding("hooks", "ok", f"No framework is installed. To add one, run {install}.")

@@ -1,3 +1,4 @@
+import logging
 from pathlib import Path
 
 import pytest
@@ -9,11 +10,10 @@ START = "app: app.py:solve\ntask: Go.\nexpect: done\n"
 
 
 @pytest.fixture(autouse=True)
-def hooks(monkeypatch):
+def _hooks(monkeypatch):
     """Stands in for importing the frameworks, which the adapters' own tests do."""
     found = [("langgraph.pregel", None)]
     monkeypatch.setattr("dover.engine.adapters.inspect_adapters", lambda: found)
-    return found
 
 
 @pytest.fixture
@@ -54,10 +54,15 @@ def test_faults_in_a_scenario(examine, scenario, code, words):
     assert words in found[1]
 
 
-def test_a_broken_hook(examine, hooks):
-    hooks.append(("autogen_agentchat", "_log_message is gone"))
+def test_a_broken_hook_is_told_once(examine, monkeypatch, caplog):
+    def inspect():
+        logging.getLogger("dover").warning("_log_message is gone")
+        return [("autogen_agentchat", "_log_message is gone")]
+
+    monkeypatch.setattr("dover.engine.adapters.inspect_adapters", inspect)
     code, faults = examine()
     assert (code, "autogen_agentchat: _log_message is gone" in faults) == (2, True)
+    assert not caplog.records
 
 
 @pytest.mark.parametrize(
