@@ -4,6 +4,7 @@ import codecs
 import json
 import os
 import re
+from io import StringIO
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +40,7 @@ def write_atomic(path: Path, text: str) -> None:
         draft.unlink(missing_ok=True)
 
 
-def read_text(path: Path, what: str = "file") -> str:
+def read_text(path: Path, what: str = "file", *, may_be_empty: bool = False) -> str:
     """The text of a file in any common encoding, with `\\n` ending its lines.
 
     `what` is the file's purpose, such as "scenario", for use in messages.
@@ -54,7 +55,7 @@ def read_text(path: Path, what: str = "file") -> str:
     text = _decode(data, subject).lstrip("\ufeff")
     if "\0" in text:
         raise BadInput(f"{subject} holds binary data, not text.", _RESAVE)
-    if not text or text.isspace():
+    if not may_be_empty and (not text or text.isspace()):
         raise BadInput(
             f"{subject} is empty.", "Check that it was saved, and that the path is right."
         )
@@ -92,6 +93,24 @@ def read_json(path: Path, what: str = "file") -> list[Any]:
     if any(map(nested_too_deep, documents)):
         raise too_deep
     return documents
+
+
+def read_env(path: Path) -> dict[str, str]:
+    """The variables of a .env file."""
+    from dotenv import dotenv_values
+
+    text = read_text(path, "env file", may_be_empty=True)
+    return {name: value or "" for name, value in dotenv_values(stream=StringIO(text)).items()}
+
+
+def refuse_newer(path: Path, what: str, version: object, known: int) -> None:
+    """`version` is what a stored file says of itself, and `known` the latest that can be read."""
+    if isinstance(version, int) and version > known:
+        raise BadInput(
+            f"The {what} {path} has format version {version}, from a newer dover. "
+            f"This one reads up to version {known}.",
+            "Upgrade dover to open it: `pip install -U dover-debug`.",
+        )
 
 
 def nested_too_deep(value: Any, limit: int = MAX_DEPTH) -> bool:

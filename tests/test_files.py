@@ -6,7 +6,7 @@ import pytest
 
 from dover import files
 from dover.errors import BadInput
-from dover.files import read_json, read_text, write_atomic
+from dover.files import read_env, read_json, read_text, write_atomic
 
 
 @pytest.fixture
@@ -61,6 +61,15 @@ def test_json_that_stops_anywhere_is_called_cut_off(path, encoding):
         path.write_bytes(whole[:end])
         with pytest.raises(BadInput, match="cut off"):
             read_json(path)
+
+
+@pytest.mark.parametrize(
+    ("data", "variables"),
+    [(b"", {}), (b"\r\n\r\n", {}), ("A=1\r\nB\r\n".encode("utf-16"), {"A": "1", "B": ""})],
+)
+def test_an_env_file_may_be_empty_or_saved_on_windows(path, data, variables):
+    path.write_bytes(data)
+    assert read_env(path) == variables
 
 
 def test_a_file_over_the_limit_is_refused(path):

@@ -14,7 +14,7 @@ from pydantic import BaseModel
 
 from dover.budget import Meter
 from dover.errors import BadInput
-from dover.files import read_text
+from dover.files import read_env
 from dover.llm.cache import ReplyCache
 from dover.llm.endpoint import TIMEOUT, Completion, Endpoint
 from dover.llm.quoting import tokens
@@ -254,11 +254,4 @@ def _size(messages: list[dict[str, str]]) -> int:
 
 def _environ(env_file: Path | None) -> Mapping[str, str]:
     """The environment, with what it lacks taken from a .env file."""
-    if env_file is None or (env_file.is_file() and env_file.stat().st_size <= len("\r\n")):
-        return os.environ
-    from io import StringIO
-
-    from dotenv import dotenv_values
-
-    values = dotenv_values(stream=StringIO(read_text(env_file, "env file")))
-    return {name: value for name, value in values.items() if value} | dict(os.environ)
+    return os.environ if env_file is None else read_env(env_file) | dict(os.environ)

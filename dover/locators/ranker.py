@@ -11,7 +11,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, ValidationError, model_validator
 
 from dover.errors import BadInput
-from dover.files import read_json, write_atomic
+from dover.files import read_json, refuse_newer, write_atomic
 from dover.locators.features import FACTS, Columns, describe
 from dover.locators.reading import Reading, Said
 from dover.locators.suspect import Scores, shares
@@ -112,11 +112,7 @@ def load(path: Path) -> Ranker:
     document, *others = read_json(path, "ranker")
     if others or not isinstance(document, dict) or document.get("format") != "dover-ranker":
         raise BadInput(f"The file {path} is not a dover ranker.", _RETRAIN)
-    if isinstance(version := document.get("version"), int) and version > VERSION:
-        raise BadInput(
-            f"The ranker {path} has version {version}, and this dover reads up to {VERSION}.",
-            "Upgrade dover.",
-        )
+    refuse_newer(path, "ranker", document.get("version"), VERSION)
     try:
         return Ranker.model_validate(document)
     except ValidationError as error:

@@ -16,7 +16,7 @@ from typing import Any, Literal, NamedTuple
 from pydantic import Field, ValidationError
 
 from dover.errors import BadInput
-from dover.files import read_json
+from dover.files import read_json, refuse_newer
 from dover.llm.quoting import excerpt, fair_share, quote, tokens
 from dover.llm.transcript import task_text
 from dover.locators.suspect import Scores
@@ -144,12 +144,8 @@ def read_card(folder: Path) -> Card:
     if not (path := folder / CARD).is_file():
         raise BadInput(f"There is no tracer in {folder}.", _RETRAIN)
     document = read_json(path, "tracer's card")[0]
-    version = document.get("version") if isinstance(document, dict) else None
-    if isinstance(version, int) and version > VERSION:
-        raise BadInput(
-            f"The tracer {folder} has version {version}, and this dover reads up to {VERSION}.",
-            "Upgrade dover.",
-        )
+    if isinstance(document, dict):
+        refuse_newer(folder, "tracer", document.get("version"), VERSION)
     try:
         return Card.model_validate(document)
     except ValidationError:

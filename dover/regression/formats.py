@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 
 from dover.errors import BadInput
-from dover.files import read_json, write_atomic
+from dover.files import read_json, refuse_newer, write_atomic
 from dover.trace import journal
 from dover.trace.shape import Shape
 
@@ -30,15 +30,6 @@ def read(path: Path, shape: type[Document], what: str, fix: str) -> Document:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"]))
         raise BadInput(f"The {what} {path} is damaged: {place}: {first['msg']}.", fix) from None
-
-
-def refuse_newer(path: Path, what: str, version: int, known: int) -> None:
-    if version > known:
-        raise BadInput(
-            f"The {what} {path} has format version {version}, from a newer dover. "
-            f"This one reads up to version {known}.",
-            "Upgrade dover to open it.",
-        )
 
 
 def digest(value: Any) -> str:

@@ -15,7 +15,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from dover.errors import BadInput
-from dover.files import write_atomic
+from dover.files import refuse_newer, write_atomic
 from dover.trace.model import Run
 from dover.trace.shape import Shape
 
@@ -112,7 +112,9 @@ def read(path: Path, *, steps: bool = True) -> Run:
     end: dict[str, Any] = {}
     records = _records(path, steps)
     header = next(records, {})
-    _check_version(path, header.pop("dover_journal", None))
+    if not isinstance(version := header.pop("dover_journal", None), int):
+        raise _damaged(path, "its first line is not a journal's header")
+    refuse_newer(path, "journal", version, VERSION)
     for record in records:
         match record.pop("type", None):
             case "step" | "note" as kind:
@@ -161,17 +163,6 @@ def _records(path: Path, steps: bool) -> Iterator[dict[str, Any]]:
                 continue  # A torn record. If it was a step in the middle, the numbering tells.
             if isinstance(record, dict):
                 yield record
-
-
-def _check_version(path: Path, version: Any) -> None:
-    if not isinstance(version, int):
-        raise _damaged(path, "its first line is not a journal's header")
-    if version > VERSION:
-        raise BadInput(
-            f"The journal {path} has format version {version}, from a newer dover. "
-            f"This one reads up to version {VERSION}.",
-            "Upgrade dover to open it.",
-        )
 
 
 def _damaged(path: Path, how: str) -> BadInput:

@@ -78,7 +78,7 @@ def test_version_1_still_opens():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "has version 2, and this dover reads up to 1"),
+        ({"version": 2}, "version 2, from a newer dover"),
         ({"format": "other"}, "is not a dover ranker"),
         ({"trees": [{"splits": [["size", 0]], "leaves": [1]}]}, "damaged at trees.0"),
         ({"prior": {"size": float("nan")}}, "damaged at prior.size"),
