@@ -1,6 +1,7 @@
 """Running a failed task again with the diagnosis given to the blamed agent, beside plain retry."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -13,7 +14,7 @@ from dover.learn.failures import Failure, Failures
 from dover.llm.quoting import excerpt
 from dover.pipeline import Options, Progress
 from dover.pipeline.candidate import Test
-from dover.pipeline.lab import trouble
+from dover.pipeline.lab import Arm, trouble
 from dover.scenario import Scenario
 from dover.trace.model import Instructions, Run
 from dover.trace.shape import Shape
@@ -95,8 +96,9 @@ def _diagnose(run: Run, ranking: locators.Ranking, result: FedBack) -> Instructi
 
 
 def _compare(failure: Failure, diagnosis: Instructions, repeat: int, result: FedBack) -> None:
-    lab, case = failure.lab, failure.case
-    test = Test(lab.whole_runs(case, diagnosis), lab.whole_runs(case))
+    # Each run begins where the failure did, whatever the app's checkpointer has kept since.
+    rerun, lab = partial(failure.runner.record, failure.case, start=failure.run.state), failure.lab
+    test = Test(Arm("feedback", partial(rerun, [diagnosis])), Arm("retry", rerun))
     failure.doing(f"running the task with feedback to {diagnosis.agent}, and without")
     try:
         while (left := repeat - len(test.pairs)) and not test.stuck:

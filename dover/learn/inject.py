@@ -152,7 +152,8 @@ class Injector:
                     yield fault
 
     def _passing_run(self, case: Case) -> Run | None:
-        arm = Arm(case.name, partial(self._runner.record, case))
+        # As an experiment, so that these runs do not pile up in the app's own checkpointer.
+        arm = Arm(case.name, partial(self._runner.record, case, start={}))
         if not self._until(arm, "passed", _TRIES):
             self._failing += [] if arm.stuck else arm.runs[-1:]
             return None
