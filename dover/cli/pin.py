@@ -48,13 +48,14 @@ def command(
     for run, edits in chosen:
         pinned = pin(run, store, edits, out=out, name=name, scenario_file=scenario_file)
         path, steps = os.path.relpath(pinned.folder), [e.fork.step for e in pinned.manifest.edits]
-        pins.append({"path": path, "run": run.id, "status": run.status, "edited_steps": steps})
+        status = pinned.runs()[0].status
+        pins.append({"path": path, "run": run.id, "status": status, "edited_steps": steps})
         for note in run.notes:
             if note.kind in ("uncaptured", "unreplayable"):
                 say(f"warning: {note.text}")
         if not as_json:
             repair = f", with the edit of step {steps[-1]}," if steps else ""
-            print(printable(f"Pinned {run.id} ({run.status}){repair} in {path}."))
+            print(printable(f"Pinned {run.id} ({status}){repair} in {path}."))
     if as_json:
         print_json({"pins": pins})
     else:

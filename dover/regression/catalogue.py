@@ -86,7 +86,10 @@ class Catalogue:
         """Today's scenario outranks the copy, so that a new stub holds for old pins too."""
         if pin.source and pin.source.is_file():
             scenario = self._scenario(pin.source)
-            return Subject(scenario, pin.case_in(scenario) or pin.scenario().cases[0], pin)
+            if case := pin.case_in(scenario):
+                return Subject(scenario, case, pin)
+            lacks = f"{self._name(pin.source)} lacks this task, so the pinned checks were used."
+            return Subject(scenario, pin.scenario().cases[0], pin, lacks)
         copy = pin.scenario()
         copy.timeout = copy.timeout  # Set, since a command with no scenario file has no limit.
         gone = pin.source and f"{self._name(pin.source)} is gone, so the pinned copy was used."

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from dover import checks
 from dover.engine.origin import scenario_of
 from dover.errors import BadInput
 from dover.findings import Archive, Experiment, Investigation
@@ -44,6 +45,10 @@ def pin(
             f"Nothing says what the task of run {run.id} should give, so it would make no test.",
             "Add a check to the scenario, such as `expect: {contains: TEXT}`.",
         )
+    if run.status == "unchecked" and not run.checks:
+        # As a wrapped app's is. Offline, only a run that is known to have passed can regress.
+        results = checks.evaluate(case.expect, run)
+        run = run.model_copy(update={"checks": results, "status": checks.status_of(results)})
     if edits is None:
         edits = _repair(Archive(store.home).about(run.id), run.id)
     runs = [run, *_passing_replay(edits, store)]

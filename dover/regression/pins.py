@@ -133,7 +133,11 @@ class Pin:
     def runs(self) -> list[Run]:
         """The pinned run, and then its edited replay if it has one."""
         names = [RUN_FILE, EDITED_FILE] if self.manifest.edits else [RUN_FILE]
-        return [rewrite(journal.read(self.folder / name), self._local) for name in names]
+        runs = [rewrite(journal.read(self.folder / name), self._local) for name in names]
+        for name, run in zip(names, runs, strict=True):
+            if run.status == "error":  # No such run is pinned, so the journal has lost its end.
+                raise BadInput(f"The journal {self.folder / name} is cut off.", _FIX)
+        return runs
 
     def write(self, scenario: Scenario, runs: list[Run]) -> None:
         """`runs` is as `runs()` gives it. Without an edited replay, the edits go too."""

@@ -126,6 +126,8 @@ def test_todays_scenario_holds_and_the_copy_stands_in(pinned):
     check = pinned()
     edit("refunded 40.", "refunded 41.", "scenario.yaml")
     assert check()["status"] == "regressed"
+    edit("Owed 40.", "Owed 41.", "scenario.yaml")
+    assert "lacks this task" in check()["detail"]
     Path("scenario.yaml").unlink()
     found = check()
     assert (found["status"], "pinned copy" in found["detail"]) == ("passing", True)

@@ -88,6 +88,18 @@ def test_a_finding_is_pinned_with_its_validated_edit(server, cli):
     assert "holds another pinned case" in cli("pin", later, "--name", folder.name).stderr
 
 
+def test_a_pin_never_forgets_that_its_run_passed(cli):
+    cli("record", write_app("def app(task): return 'refunded 40.'", expect=None))
+    write_app("def app(task): return 'refunded 400.'")
+    assert cli("pin", "--name", "p", "--json").json["pins"][0]["status"] == "passed"
+    assert cli("regress", "pins", "--offline").code == 1
+
+    journal = Path("pins/p/run.jsonl")
+    journal.write_text(journal.read_text()[:-20])
+    result = cli("regress", "pins", "--offline")
+    assert (result.code, "run.jsonl is cut off" in result.stdout) == (2, True)
+
+
 def test_what_would_make_no_test_is_refused(cli):
     assert "There are no runs" in cli("pin").stderr
     run = record(write_app("def app(task): return task"))
