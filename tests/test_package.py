@@ -33,7 +33,7 @@ def test_start_up_imports_no_framework_and_no_sdk(args):
 
 def source_copy():
     folder = Path("source").resolve()
-    for name in ("dover", "adapters"):
+    for name in ("dover", "dover_pytest", "adapters"):
         shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
         shutil.copy(ROOT / name, folder)
@@ -68,3 +68,4 @@ def test_an_installed_copy_debugs_an_app(server, package):
     found = json.loads(run(*command, env=os.environ | {"PYTHONPATH": path}).stdout)
     assert found["cases"][0]["root_cause"]["agent"] == "planner"
     assert "Refund 40" in Path(found["report"]).read_text()
+    assert Path("site/dover_pytest").is_dir()

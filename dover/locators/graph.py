@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from dover.locators.derivation import operands
 from dover.locators.reading import Reading, Said, holds, was_sent, words_in
 from dover.locators.suspect import Scores
 from dover.text import as_text, count, one_line
@@ -18,6 +19,7 @@ _COST: dict[EdgeKind, int] = {"data": 2, "read": 3, "message": 3, "sequence": 4}
 _MOST_READS = 40
 _MOST_PRODUCERS = 12
 _SHORT_ARGUMENT = 40
+_MOST_DERIVATIONS = 30
 
 
 class Edge(NamedTuple):
@@ -140,10 +142,22 @@ def score(reading: Reading, graph: Graph) -> Scores:
 
 
 def carried_values(reading: Reading) -> dict[int, str]:
-    """The steps that first held a value of the failing step, each with that value."""
-    values = reading.steps[reading.failure].values
-    origins = ((reading.origins[key], values[key]) for key in values if key not in reading.given)
-    return {at: value for at, value in origins if reading.steps[at].step.kind != "human"}
+    """The steps that first held a value of the failing step, each with that value.
+
+    A step that only worked a value out passes the blame to the sources of its operands.
+    """
+    values = list(reading.steps[reading.failure].values.items())
+    carried, budget = {}, _MOST_DERIVATIONS
+    for key, written in values:
+        if key in reading.given or reading.steps[at := reading.origins[key]].step.kind == "human":
+            continue
+        budget -= 1
+        sources = operands(reading, at, key) if budget >= 0 else {}
+        if sources.keys() - reading.given.keys():
+            values += [source for source in sources.items() if source not in values]
+        else:
+            carried[at] = written
+    return carried
 
 
 def dictated_calls(reading: Reading) -> Iterator[tuple[int, int, str]]:
@@ -180,7 +194,9 @@ def _reason(graph: Graph, index: int, descendants: int, value: str | None) -> st
         new = f", and no earlier step holds its {one_line(value, 40)}" if value else ""
         return f"The failure shows here{new}."
     if value:
-        return f"{one_line(value, 40)} first appears here, and ends up in step {graph.failure}."
+        return (
+            f"{one_line(value, 40)} first appears here, and carries into step {graph.failure}."
+        )
     onward = graph.onward[index].target
     way = "directly" if onward == graph.failure else f"by way of step {onward}"
     return (

@@ -3,9 +3,10 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from itertools import combinations, islice, pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple
 
+from dover.locators.derivation import follows, number_in
 from dover.locators.reading import Reading, Said, vocabulary
 from dover.locators.suspect import Scores
 from dover.text import one_line
@@ -152,7 +153,7 @@ def invented_values(reading: Reading) -> Iterator[Finding]:
         passed = any(said.values[key] in str(call) for call in step.tool_calls)
         strong = (passed or len(step.text) < _BRIEF) and len(values) <= 3
         weight = 0.05 if not strong else 0.7 if sourced or reading.given else 0.55
-        if _number(key) is not None and _could_be_derived(reading, step.index):
+        if number_in(key) is not None and _could_be_derived(reading, step.index):
             weight = min(weight, 0.2)
         mattered = uses[key] > 1 or passed or step.index == reading.failure
         if not mattered or (passed and _was_refused(reading, step.index)):
@@ -188,8 +189,8 @@ def _unsourced(reading: Reading, said: Said) -> list[str]:
     pool = _numbers_at_hand(reading, said)
     unsourced = []
     for key in novel:
-        number = _number(key)
-        if number is None or not _follows(number, pool):
+        number = number_in(key)
+        if number is None or not follows(number, pool):
             unsourced.append(key)
         if number is not None:
             pool.append(number)
@@ -202,7 +203,7 @@ def _is_claim(key: str, written: str, prose: str) -> bool:
     if at < 0:
         return False
     before, after = prose[max(0, at - 12) : at], prose[at + len(written) :][:2]
-    number = _number(key)
+    number = number_in(key)
     if number is None:
         return len(key) > 3
     if re.search(r"[=≈][^\w\n]*$|\d:$", before) or re.match(r":\d", after):
@@ -214,38 +215,16 @@ def _is_claim(key: str, written: str, prose: str) -> bool:
     )
 
 
-def _number(key: str) -> float | None:
-    return float(key) if re.fullmatch(r"\d{1,15}(?:\.\d+)?", key) else None
-
-
 def _numbers_at_hand(reading: Reading, said: Said) -> list[float]:
     """The numbers that a step most likely worked from: its own known ones, then the latest."""
     index = said.step.index
     keys = [key for key in said.values if key not in said.novel]
     for earlier in reversed(reading.steps[max(0, index - 6) : index]):
         keys += list(earlier.values)[:20]
-    numbers = (_number(key) for key in dict.fromkeys([*keys, *islice(reading.given, 200)]))
+    numbers = (number_in(key) for key in dict.fromkeys([*keys, *islice(reading.given, 200)]))
     nearby = " ".join(s.step.text[:_BRIEF] for s in reading.steps[max(0, index - 3) : index + 1])
     digits = set(re.findall(r"(?<![\w.-])[2-9](?![\w]|\.\d)", f"{reading.task[:_BRIEF]} {nearby}"))
     return [number for number in numbers if number][:14] + sorted(map(float, digits))
-
-
-def _follows(number: float, pool: list[float]) -> bool:
-    """Whether `number` is a rounding of a known one, or one plain calculation away."""
-    close = 0.006 if number % 1 else 1e-9
-
-    def among(*results: float) -> bool:
-        return any(abs(result - number) < close for result in results)
-
-    if any(among(round(a), round(a, 1), round(a, 2), a * 100, a / 100) for a in pool):
-        return True
-    for a, b in combinations(pool, 2):
-        share = a * b / 100
-        if among(a + b, abs(a - b), a * b, a / b, b / a, share, max(a, b) - share):
-            return True
-    return any(
-        among(a + b + c, a * b + c, a * c + b, b * c + a) for a, b, c in combinations(pool[:6], 3)
-    )
 
 
 def early_stops(reading: Reading) -> Iterator[Finding]:

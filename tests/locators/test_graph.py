@@ -21,8 +21,22 @@ def test_a_recording_has_edges_only_from_what_each_call_read():
 def test_a_step_that_nobody_read_is_ranked_last():
     suspects = rank(recording(*STEPS, reads={2: [0], 3: [0, 1]}), "graph").suspects
     assert [suspect.step for suspect in suspects] == [1, 3, 2]
-    assert suspects[0].reason == "84 first appears here, and ends up in step 3."
+    assert suspects[0].reason == "84 first appears here, and carries into step 3."
     assert suspects[-1].reason == "No path leads from it to the failure at step 3."
+
+
+def test_a_step_that_adds_up_what_it_was_sent_passes_the_blame_on():
+    steps = (
+        "Add 35 for delivery to the price of the sofa.",
+        say("planner", "Find the price, then add."),
+        say("pricer", "The sofa costs 742."),
+        say("adder", "That makes 777."),
+        say("writer", "The total is 777."),
+    )
+    top = rank(recording(*steps)).suspects[0]
+    assert top.step == 2
+    assert "742 first appears here, and carries into step 4." in top.reason
+    assert rank(recording(*steps, reads={3: [0, 1]}), "graph").suspects[0].step == 3
 
 
 def test_a_reason_says_which_way_a_step_reaches_the_failure():
