@@ -60,7 +60,8 @@ class Adapter:
         return self.is_result(item)
 
     def output(self, result: Any, key: str | None) -> str:
-        """The answer in a result. `key` is the scenario's `output`."""
+        """The answer in a result. `key` is the scenario's `output`. Where a wrapped app's stream
+        has ended, `result` is None; with no answer then, the last step's text stands in."""
         raise NotImplementedError
 
     def invocation(self, app: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Invocation:

@@ -79,7 +79,7 @@ class _Recorder:
             if inspect.isasyncgen(result):
                 return _astreamed(guest, result, self.adapter)
             if inspect.isgenerator(result):
-                return _streamed(guest, result)
+                return _streamed(guest, result, self.adapter)
             return self._ended(guest, result)
 
         async def acall(*args: Any, **kwargs: Any) -> Any:
@@ -97,11 +97,7 @@ class _Recorder:
         return self._ended(guest, result)
 
     def _ended(self, guest: Guest, result: Any) -> Any:
-        try:
-            output = self.adapter.output(result, None)
-        except Exception:
-            output = None  # Only a scenario can say where in this result the answer is.
-        guest.end(output)
+        guest.end(_output(self.adapter, result))
         return result
 
 
@@ -126,13 +122,28 @@ class _Wrapped(wrapt.ObjectProxy):  # type: ignore[type-arg]
         return self.pipe(other) if hasattr(self, "pipe") else super().__or__(other)
 
 
-def _streamed(guest: Guest, items: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
+def _output(adapter: Adapter, result: Any) -> str | None:
+    try:
+        return adapter.output(result, None)
+    except Exception:
+        return None  # Only a scenario can say where in this result the answer is.
+
+
+def _end_stream(guest: Guest, adapter: Adapter) -> None:
+    with within(guest.scope):
+        output = _output(adapter, None)
+    guest.end(output or None)
+
+
+def _streamed(
+    guest: Guest, items: Generator[Any, Any, Any], adapter: Adapter
+) -> Generator[Any, Any, Any]:
     try:
         result = yield from step_through(items, guest.scope)
     except BaseException as error:
         guest.end(error=error)
         raise
-    guest.end()
+    _end_stream(guest, adapter)
     return result
 
 
@@ -150,4 +161,4 @@ async def _astreamed(
         await stepped.aclose()
         guest.end(error=error)
         raise
-    guest.end()
+    _end_stream(guest, adapter)

@@ -160,6 +160,8 @@ class LangGraph(Adapter):
         return False
 
     def output(self, result: Any, key: str | None) -> str:
+        if result is None and (scope := current()):
+            result = graphs.final_state(scope)
         result = result.value if isinstance(result, GraphOutput) else result
         state = fields(result)
         interrupts = state.pop(_INTERRUPTS, None)

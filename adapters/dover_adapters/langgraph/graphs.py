@@ -7,11 +7,19 @@ from langgraph.types import Command
 
 from dover.adapter import Scope, astep_through, hook, step_through
 from dover_adapters.langgraph import anatomy, nodes, people, tasks
+from dover_adapters.langgraph.backends import PerRun
 
 _CACHED = (
     "A node's result came from the graph's cache. Replays use no cache, so they will run the "
     "node and may leave the recording there."
 )
+
+_final: PerRun[dict[str, Any]] = PerRun(lambda _: {})
+
+
+def final_state(scope: Scope) -> Any:
+    """How the outermost graph ended, which a stream of updates or tokens never gives."""
+    return _final(scope).get("state")
 
 
 def install() -> None:
@@ -33,6 +41,14 @@ def install() -> None:
     def _(scope: Scope, original: Any, _: Any, args: Any, kwargs: Any) -> Any:
         return original(*args, **(kwargs | {"cache": None} if scope.controlled else kwargs))
 
+    @hook(_loop.SyncPregelLoop, "__exit__")
+    def _(scope: Scope, original: Any, loop: Any, args: Any, kwargs: Any) -> Any:
+        return _ended(scope, loop, original(*args, **kwargs))
+
+    @hook(_loop.AsyncPregelLoop, "__aexit__")
+    async def _(scope: Scope, original: Any, loop: Any, args: Any, kwargs: Any) -> Any:
+        return _ended(scope, loop, await original(*args, **kwargs))
+
     @hook(_loop.SyncPregelLoop, "match_cached_writes")
     def _(scope: Scope, original: Any, _: Any, args: Any, kwargs: Any) -> Any:
         if hits := original(*args, **kwargs):
@@ -53,3 +69,9 @@ def _begin(scope: Scope, graph: Any, given: Any) -> tuple[Any, Scope]:
         given = scope.task(given, tasks.TaskCodec(graph))
     scope.harmless(*anatomy.harmless_tools(graph))
     return given, nodes.visiting(scope, graph)
+
+
+def _ended(scope: Scope, loop: Any, suppressed: bool | None) -> bool | None:
+    if not scope.controlled and not loop.is_nested:
+        _final(scope)["state"] = loop.output
+    return suppressed

@@ -45,6 +45,26 @@ def test_each_call_is_a_run_and_the_graph_keeps_its_interface(server):
     assert replay(path, runs()[-1], Fork(step=1, text="Refund 40")).status == "passed"
 
 
+def test_a_streams_output_is_the_final_answer_whatever_step_came_last():
+    _, names = built("""
+        def answer(state):
+            return {"messages": [AIMessage("Forty.")]}
+
+        def route(state):
+            return Command(goto="__end__")
+
+        app = chain(MessagesState, answer, route)
+    """)
+    graph = dover.wrap(names["app"])
+
+    async def read():
+        return [update async for update in graph.astream(INPUT)]
+
+    assert list(graph.stream(INPUT))
+    assert asyncio.run(read())
+    assert [(run.steps[-1].text, run.output) for run in runs()] == [("__end__", "Forty.")] * 2
+
+
 def test_a_call_is_replayed_with_its_config_and_the_state_that_it_started_from(server):
     path, names = built("""
         from langchain_core.embeddings import DeterministicFakeEmbedding
