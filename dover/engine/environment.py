@@ -3,11 +3,9 @@
 import os
 from collections.abc import Iterable
 from contextlib import suppress
-from io import StringIO
-from pathlib import Path
 
 from dover.errors import BadInput
-from dover.files import read_text
+from dover.files import read_env
 from dover.scenario import Scenario
 
 # SDKs refuse to start without a key, even when the journal will answer every call.
@@ -28,25 +26,19 @@ def environment(
     """`offline` says that no model will be called, so that `keys` too may have stand-ins."""
     env = {"PYTHONHASHSEED": "0"}
     if scenario.env_file:
-        env |= _read(scenario.env_file)
+        env |= read_env(scenario.env_file)
     env |= os.environ
     env.pop("DOVER_SOCKET", None)
+    own = unnamed_variables(scenario) if offline else {}  # A stand-in would hide these.
     for name in [*KEYS, *keys] if offline else []:
         # CI leaves a secret empty for a fork's pull request. Each stand-in is masked by its name.
-        env[name] = env.get(name) or f"dover-needs-no-{name}-here"
+        env[name] = env.get(name) or own.get(name) or f"dover-needs-no-{name}-here"
     return env | _NO_TRACING if replay else env
 
 
 def unnamed_variables(scenario: Scenario) -> dict[str, str]:
-    """Those of a .env that the app may read by itself, and quote in a crash before any call."""
+    """Those of a .env that the app may read by itself, though the scenario does not name it."""
     with suppress(BadInput):
         if (path := scenario.folder / ".env").is_file():
-            return _read(path)
+            return read_env(path)
     return {}
-
-
-def _read(path: Path) -> dict[str, str]:
-    from dotenv import dotenv_values
-
-    text = "" if path.is_file() and path.stat().st_size == 0 else read_text(path, "env file")
-    return {name: value or "" for name, value in dotenv_values(stream=StringIO(text)).items()}

@@ -17,7 +17,7 @@ from pydantic import ValidationError
 
 from dover.engine.replay import drift
 from dover.errors import BadInput
-from dover.files import read_json, read_text, write_atomic
+from dover.files import read_json, read_text, refuse_newer, write_atomic
 from dover.trace import journal
 from dover.trace.model import Fork, Run
 from dover.trace.prompt import Prompt, Reply
@@ -57,11 +57,7 @@ def read(path: Path) -> tuple[Header, list[Sample]]:
     headers, samples = [], []
     for number, record in enumerate([header, *records], 1):
         version = mapping(record).get("dover_replies")
-        if isinstance(version, int) and version > VERSION:
-            raise BadInput(
-                f"The replies file {path} has format version {version}, from a newer dover.",
-                "Upgrade dover to open it.",
-            )
+        refuse_newer(path, "replies file", version, VERSION)
         try:
             if version is None and number > 1:
                 samples.append(Sample.model_validate(record))

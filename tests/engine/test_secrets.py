@@ -58,6 +58,16 @@ def test_a_command_that_crashes_before_any_call_leaks_nothing_of_its_dotenv():
     assert "read-by-the-app" not in stored()
 
 
+def test_no_stand_in_hides_a_key_that_the_app_loads_itself():
+    Path(".env").write_text("OPENAI_API_KEY=the-apps-own-key\n")
+    path = write_app("""
+        import dotenv
+        dotenv.load_dotenv(".env")
+        app = lambda task: os.environ["OPENAI_API_KEY"][:7]
+    """)
+    assert replay(path, record(path)).output == "the-app"
+
+
 def test_a_served_result_gets_its_secret_back_from_the_environment(monkeypatch):
     monkeypatch.setenv("CRM_TOKEN", "env-value-of-crm")
     path = write_app("""

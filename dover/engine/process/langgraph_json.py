@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from dover.errors import BadInput, suggest
-from dover.files import read_json
+from dover.files import read_env, read_json
 from dover.trace.wire.common import mapping
 
 
@@ -25,15 +25,13 @@ def graph_reference(app: str, folder: Path) -> str:
             f"{path.name} names {wanted}.",
             f"Write `app: {path.name}:NAME`. {suggest(name, graphs)}",
         )
-    for dependency in settings.get("dependencies") or []:
+    for dependency in map(str, settings.get("dependencies") or []):
         for root in (path.parent / dependency, path.parent / dependency / "src"):
             if root.is_dir():
                 sys.path.insert(0, str(root))
     env = settings.get("env")
-    if isinstance(env, str):
-        from dotenv import dotenv_values
-
-        env = dotenv_values(path.parent / env)
+    if isinstance(env, str) and (path.parent / env).exists():
+        env = read_env(path.parent / env)
     for variable, value in mapping(env).items():
         os.environ.setdefault(variable, str(value or ""))
     reference = str(mapping(graphs[name]).get("path", graphs[name]))
