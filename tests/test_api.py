@@ -47,6 +47,11 @@ def test_bad_arguments_are_bad_input(desk, options):
         dover.replay(dover.record(desk), **options)
 
 
+def test_an_app_is_not_taken_for_a_scenario():
+    with pytest.raises(dover.BadInput, match="dover init"):
+        dover.record(lambda task: task)
+
+
 def test_the_plain_and_async_forms_work_inside_a_running_loop(desk):
     async def notebook():
         run = dover.record(desk)
