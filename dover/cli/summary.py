@@ -64,7 +64,8 @@ def _obstacles(case: CaseFindings) -> list[str]:
 def _advice(case: CaseFindings, found: Investigation) -> str:
     """What to add to the scenario in order to get further."""
     if root := case.root_cause:
-        if case.lasting_fix or found.debugger or (case.decisive and case.decisive.kind != "model"):
+        told = case.decisive and case.decisive.kind == "model" and not words.inputs_in_doubt(case)
+        if case.lasting_fix or found.debugger or not told:
             return ""
         entry = f"{{agent: {root.agent}, instructions: YOUR RULE}}"
         return f"For a fix that lasts, add to the scenario `interventions: [{entry}]`."

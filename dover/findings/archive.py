@@ -5,7 +5,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from dover.errors import BadInput
-from dover.files import read_json, write_atomic
+from dover.files import read_json, refuse_newer, write_atomic
 from dover.findings.model import VERSION, Investigation
 
 _FILE = "findings.json"
@@ -61,12 +61,7 @@ class Archive:
 def read(path: Path) -> Investigation:
     documents = read_json(path, "investigation")
     data = documents[0] if len(documents) == 1 and isinstance(documents[0], dict) else {}
-    version = data.get("version")
-    if isinstance(version, int) and version > VERSION:
-        raise BadInput(
-            f"{path} has format {version}, and this dover reads up to {VERSION}.",
-            "Upgrade with `pip install -U dover-debug`.",
-        )
+    refuse_newer(path, "investigation", data.get("version"), VERSION)
     try:
         return Investigation.model_validate(data)
     except ValidationError as error:

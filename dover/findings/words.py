@@ -78,7 +78,7 @@ def cautions(case: CaseFindings) -> list[str]:
         if decisive.nature != "correction":
             what = "changes the task" if decisive.nature == "task" else "adds a hint"
             lines.append(f"The edit {what}, which can mask a fault in a later step.")
-        if decisive.proposer in ("resample", "splice") and _is_rare(case.luck):
+        if inputs_in_doubt(case):
             lines.append("The step seldom goes right on these inputs, so they may be at fault.")
     elif (fresh := case.resampled).total:
         habit = ", so a retry is no cure" if fresh.total >= 5 and not fresh.passed else ""
@@ -92,8 +92,10 @@ def cautions(case: CaseFindings) -> list[str]:
     return lines
 
 
-def _is_rare(found: Luck | None) -> bool:
-    return found is not None and found.verdict == "systematic" and found.fresh.rate <= 0.2
+def inputs_in_doubt(case: CaseFindings) -> bool:
+    """Whether the edit comes from a passing run, and is one that the step seldom makes itself."""
+    rare = case.luck and case.luck.verdict == "systematic" and case.luck.fresh.rate <= 0.2
+    return bool(rare and case.decisive and case.decisive.proposer in ("resample", "splice"))
 
 
 def luck(found: Luck) -> str:

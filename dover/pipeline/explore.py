@@ -13,6 +13,7 @@ from dover.pipeline.belief import Belief, Edit
 from dover.pipeline.candidate import Candidate
 from dover.pipeline.site import Site
 from dover.proposers import Proposal
+from dover.proposers.parts import tokens
 from dover.proposers.splice import Variety, splice
 from dover.trace.model import Fork
 from dover.verdicts import Allowance, Counts
@@ -65,7 +66,7 @@ class Explorer:
             and self._hunt(belief, before, _SECOND_OPINION)
         ):
             return True
-        if self._settle_final_answer(belief, before):
+        if self._follow_the_value(before) or self._settle_final_answer(belief, before):
             return True
         best = max(hits, key=lambda c: hits[c] + 0.4 * c.test.confirming, default=None)
         if best and hits[best] >= (_STILL_SURE if best.test.confirming else _SURE):
@@ -80,11 +81,30 @@ class Explorer:
             return True
         return self._hunt(belief, before, give_up) or self._look_again(belief, before)
 
+    def _borrowed_at(self, step: int) -> list[Candidate]:
+        spliced = filter(_spliced, self._site.candidates)
+        return [c for c in spliced if c.test.validated and c.step.index == step]
+
+    def _follow_the_value(self, step: int) -> bool:
+        """Tests earlier steps that gain a validated edit's value, since this one may obey them."""
+        if not (found := self._borrowed_at(step)):
+            return False
+        values = {m.token for m in self._varieties[step].telling() if m.weighty} & _gains(found[0])
+        sources: dict[int, Candidate] = {}
+        for candidate in filter(_spliced, self._site.candidates):
+            if candidate.step.index < step and values & _gains(candidate):
+                sources.setdefault(candidate.step.index, candidate)
+        for _, source in sorted(sources.items()):
+            if source.test.is_hopeful:
+                self._doing(f"following the value back to {source}")
+                source.test.advance(self._lab, self._allowance)
+                return True
+        return False
+
     def _look_again(self, belief: Belief, step: int) -> bool:
         """Where a validated step seldom goes right by itself, tests whether its inputs matter."""
         site = self._site
-        found = [c for c in site.candidates if c.test.validated and c.step.index == step]
-        if not any(map(_spliced, found)) or self._looks == _MOST_LOOKS:
+        if not self._borrowed_at(step) or self._looks == _MOST_LOOKS:
             return False
         fresh = Tally.of(site.fresh_samples(step, exactly=True))
         if fresh.rate > _SELDOM or belief.before(step) < _RULED_OUT:
@@ -206,3 +226,7 @@ class Explorer:
 
 def _spliced(candidate: Candidate) -> bool:
     return candidate.proposal.standing in ("borrowed", "reworded")
+
+
+def _gains(candidate: Candidate) -> set[str]:
+    return tokens(candidate.proposal.fork.text or "") - tokens(candidate.step.text)

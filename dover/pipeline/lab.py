@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Protocol
+from functools import partial
+from typing import Any, Protocol
 
 from dover.budget import Meter
 from dover.errors import CouldNotTell, OverBudget
@@ -24,7 +25,12 @@ class Runs(Protocol):
 
     jobs: int
 
-    def record(self, case: Case, amendments: Sequence[Instructions] = ()) -> Run: ...
+    def record(
+        self,
+        case: Case,
+        amendments: Sequence[Instructions] = (),
+        start: dict[str, Any] | None = None,
+    ) -> Run: ...
     def replay(self, run: Run, fork: Fork | None = None) -> Run: ...
     def cancel(self) -> None: ...
 
@@ -108,10 +114,13 @@ class Lab:
         key = f"{run.id} {fork and fork.model_dump_json()}"
         return self._arms.setdefault(key, Arm(key, lambda: self.runner.replay(run, fork), fork))
 
-    def whole_runs(self, case: Case, change: Instructions | None = None) -> Arm:
-        key = f"{case.name} {change and change.model_dump_json()}"
-        amendments = [change] if change else []
-        return self._arms.setdefault(key, Arm(key, lambda: self.runner.record(case, amendments)))
+    def whole_runs(
+        self, case: Case, change: Instructions | None = None, start: dict[str, Any] | None = None
+    ) -> Arm:
+        """With `start`, an earlier run's state, each begins there and leaves no memory behind."""
+        key = f"{case.name} {change and change.model_dump_json()} {start is not None}"
+        record = partial(self.runner.record, case, [change] if change else [], start)
+        return self._arms.setdefault(key, Arm(key, record))
 
     def forks_of(self, run: Run) -> list[Arm]:
         return [arm for key, arm in self._arms.items() if key.startswith(f"{run.id} ") and arm.fork]

@@ -117,7 +117,9 @@ class FixFinder:
         return result
 
     def _test(self, case: Case, change: Instructions) -> Test:
-        return Test(self.lab.whole_runs(case, change), self.lab.whole_runs(case), self.paper)
+        start = first.state if (first := self.first_runs.get(case.name)) else {}
+        edited, control = (self.lab.whole_runs(case, told, start) for told in (change, None))
+        return Test(edited, control, self.paper)
 
 
 def _clear(test: Test) -> bool:

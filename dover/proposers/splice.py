@@ -59,8 +59,8 @@ def contrast(run: Run, other: Run) -> Contrast:
             found.append(Difference(new))
             continue
         before, after = tokens(old.text), tokens(new.text)
-        marks = {Mark(t, False, ours.weighs(t, old, theirs)) for t in before - after}
-        marks |= {Mark(t, True, theirs.weighs(t, new, ours)) for t in after - before}
+        marks = {Mark(t, False, ours.weighs(t, old, theirs.after(t, new))) for t in before - after}
+        marks |= {Mark(t, True, theirs.weighs(t, new, ours.after(t, old))) for t in after - before}
         rerouted = any(p.change in ("added", "removed") for p in pairs[position + 1 : position + 2])
         if rerouted or _act(old) != _act(new):
             marks.add(_ACTS)
@@ -143,10 +143,13 @@ class _Vocabulary:
             for token in tokens(step.text):
                 self._uses[token].append(step)
 
-    def weighs(self, token: str, step: Step, other: "_Vocabulary") -> bool:
-        """A word does if the other run lacks it, and a tool or most later steps use it."""
+    def after(self, token: str, step: Step) -> list[Step]:
+        return [use for use in self._uses[token] if use.index > step.index]
+
+    def weighs(self, token: str, step: Step, in_other_run: Sequence[Step]) -> bool:
+        """A word does if a tool call or most later steps take it up, in this run alone."""
         if token.replace(".", "").isdigit():
             return True
-        later = [use for use in self._uses[token] if use.index > step.index]
+        later = self.after(token, step)
         spreads = 2 * len(later) >= self._length - step.index or any(s.tool_calls for s in later)
-        return spreads and token not in other._uses
+        return spreads and not in_other_run

@@ -308,3 +308,15 @@ def test_a_final_answer_from_a_debugger_that_was_told_it_names_no_cause(debug):
     keys = {"debugger": DEBUGGER, "reveal_expected": True, "budget": {"replays": 13}}
     result = debug("--json", script=script, **keys)
     assert (result.code, verdicts(result)) == (1, [("debugger", "validated")])
+
+
+def test_an_agent_that_only_obeys_a_wrong_choice_is_not_blamed(debug):
+    picks = cycle(["Pick BA1", "I compared them. Pick BA1", "I compared them. Pick SK2"])
+
+    def script(call):
+        return next(picks) if call.system.startswith("You plan") else f"Book {call.last[-3:]}"
+
+    app = shop.APP.replace("ask(CLERK, refund(plan))", "refund(ask(CLERK, plan))")
+    keys = {"task": "BA1 or SK2?", "expect": {"contains": "SK2"}}
+    (case,) = debug("--json", "-j1", script=script, source=app, **keys).json["cases"]
+    assert case["root_cause"]["agent"] == "planner"

@@ -67,3 +67,23 @@ def test_a_failure_flips(cli, server, app):
     # Only the first run and the fresh samples ask the planner: every other replay serves it.
     asked = sum(call.system == "You plan." for call in server.calls)
     assert asked == 1 + case["luck"]["fresh"]["total"]
+
+
+def test_the_runs_of_a_lasting_fix_leave_the_apps_memory_alone(cli, server):
+    lasting = """
+import sqlite3
+from langgraph.checkpoint.sqlite import SqliteSaver
+
+saver = SqliteSaver(sqlite3.connect(__file__ + ".db", check_same_thread=False))
+app = graph.compile(checkpointer=saver)
+"""
+    server.script = lambda call: "Refund 40" if "Add up" in call.system else model(call)
+    scenario = write_app(
+        REFUND + LANGGRAPH + lasting,
+        debugger="none",
+        config={"configurable": {"thread_id": "one"}},
+        interventions=[{"agent": "planner", "instructions": "Add up with care."}],
+    )
+    (case,) = cli("debug", scenario, "--yes", "--json").json["cases"]
+    assert case["lasting_fix"]["verdict"] == "validated"
+    assert {call.text.count("owed forty") for call in server.calls} == {1}

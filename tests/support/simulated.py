@@ -47,7 +47,7 @@ class Team:
     def says(self, total):
         return f"The total is {total}."
 
-    def record(self, case, amendments=()):
+    def record(self, case, amendments=(), start=None):
         return self._finish([self._step(0, f"Count on. {self.says(START)}", "live")], amendments)
 
     def replay(self, run, fork=None):
