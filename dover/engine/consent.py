@@ -1,7 +1,9 @@
 """No tool runs after a fork unless it has a policy, or a person has agreed."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from difflib import get_close_matches
+from fnmatch import fnmatchcase
 
 from dover.errors import BadInput
 from dover.scenario import Scenario
@@ -11,7 +13,26 @@ Consent = bool | Callable[[list[str]], bool]
 
 
 def unconsented(scenario: Scenario, run: Run) -> list[str]:
-    """The tools that a fork of `run` might call, used or only on offer, that have no policy."""
+    """The tools that a fork of `run` might call that have no policy."""
+    return [name for name in _acting(run) if scenario.policy(name) is None]
+
+
+def mistyped_stubs(scenario: Scenario, run: Run) -> Iterator[tuple[str, str]]:
+    """Each stub that names no tool of `run`, with the unstubbed tool that it may mean."""
+    stubs = [name for name, policy in scenario.tools.items() if policy.mode == "stub"]
+    tools = _acting(run) if stubs else []
+    unnamed = [
+        name
+        for name in tools
+        if name not in scenario.tools and not any(fnmatchcase(name, stub) for stub in stubs)
+    ]
+    for stub in stubs:
+        if not any(fnmatchcase(name, stub) for name in tools):
+            yield from ((stub, name) for name in get_close_matches(stub, unnamed, 1, 0.85))
+
+
+def _acting(run: Run) -> list[str]:
+    """The tools, used or only on offer, that may do more than read or route."""
     names: dict[str, None] = {}
     harmless = set(run.state.get("harmless", []))
     acting: set[str] = set()
@@ -28,7 +49,7 @@ def unconsented(scenario: Scenario, run: Run) -> list[str]:
             if prompt := run.prompt(step.index):
                 names |= dict.fromkeys(tool.name for tool in prompt.tools)
     harmless -= acting
-    return [name for name in names if name not in harmless and scenario.policy(name) is None]
+    return [name for name in names if name not in harmless]
 
 
 class Permission:

@@ -14,7 +14,7 @@ from dover import checks
 from dover.budget import Meter
 from dover.engine import edits, replies
 from dover.engine.attendant import Attendant
-from dover.engine.consent import Consent, Permission
+from dover.engine.consent import Consent, Permission, mistyped_stubs
 from dover.engine.environment import environment, unnamed_variables
 from dover.engine.job import Ending, Job
 from dover.engine.process import imports
@@ -202,6 +202,9 @@ class Runner:
             if name in Run.model_fields:
                 setattr(run, name, value)
         self._notice_silence(job, run, writer)
+        for stub, tool in [] if job.run.fork else mistyped_stubs(job.scenario, run):
+            text = f"The stub {stub!r} names no tool of this run, and {tool!r} really runs. A typo?"
+            _add_note(run, writer, Note(kind="state", text=text))
         if job.recording is None and self._book and self._book.note:
             _add_note(run, writer, Note(kind="replies", text=redactor(self._book.note)))
         if run.problem or run.error:

@@ -194,3 +194,40 @@ def test_a_person_is_asked_once_and_never_hangs_a_run(server):
     other = replay(path, run, Fork(step=1, text="Sure?"))
     assert (other.output, other.notes[0].text[:32]) == ("yes", "A person was asked something new")
     assert replay(write_app(ASKER, human="no"), run, Fork(step=1, text="Sure?")).output == "no"
+
+
+PAYER = """
+import atexit, contextlib, dover
+
+@dover.tool
+def send_email():
+    ran("send_email")
+
+def app(task):
+    with contextlib.suppress(Exception):
+        send_email()
+
+def tidy():
+    atexit.register(send_email)
+    yield lambda task: ""
+    send_email()
+    ran("tidied")
+"""
+
+
+def test_a_stub_holds_while_the_app_cleans_up_and_exits():
+    path = write_app(PAYER, app="app.py:tidy", tools={"send_email": {"stub": "Sent."}})
+    run = record(path)
+    assert (run.notes, replay(path, run).diverged_at) == ([], None)
+    assert executions() == ["tidied"] * 2
+
+
+def test_a_stub_whose_function_is_missing_is_bad_input_though_the_app_goes_on():
+    with pytest.raises(BadInput, match="defines no 'fake'"):
+        record(write_app(PAYER, tools={"send_email": {"stub": "app.py:fake"}}))
+
+
+@pytest.mark.parametrize(("stub", "notes"), [("send_mail", 1), ("send_*", 0), ("delete_email", 0)])
+def test_a_mistyped_stub_is_pointed_out(stub, notes):
+    run = record(write_app(PAYER, tools={stub: {"stub": "Sent."}, "*": "live"}))
+    assert ["'send_email' really runs" in note.text for note in run.notes] == [True] * notes

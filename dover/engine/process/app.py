@@ -11,7 +11,6 @@ from contextlib import (
     asynccontextmanager,
     contextmanager,
     nullcontext,
-    suppress,
 )
 from typing import Any
 
@@ -153,10 +152,8 @@ def run_app(job: Job, channel: Channel) -> Ending:
     except BadInput as error:
         fields = {"bad_input": (error.cause, error.fix)}
     ending = session.ending(**fields)
-    session.open = False
     channel.send("halt", ending.model_dump())  # Should the clean-up hang, the run still counts.
-    with suppress(BaseException):
-        stack.close()
+    session.wind_down(stack.close)
     return ending
 
 

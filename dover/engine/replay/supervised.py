@@ -5,7 +5,7 @@ import inspect
 import random
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, NoReturn
 
@@ -17,9 +17,10 @@ from dover.engine.capture.session import Session, may_be_retried
 from dover.engine.job import Ending, Job
 from dover.engine.process.channel import Channel
 from dover.engine.references import resolve
+from dover.errors import BadInput
 from dover.scenario import ToolPolicy
 from dover.trace import journal, wire
-from dover.trace.model import Problem, Step
+from dover.trace.model import NoteKind, Problem, Step
 from dover.trace.prompt import Reply
 from dover.trace.redact import Redactor, map_strings
 
@@ -70,6 +71,17 @@ class Supervised(Session):
         finally:
             self.root, self._aside = root, False
 
+    def wind_down(self, clean_up: Callable[[], object]) -> None:
+        """Policies hold for the app's clean-up, and after it no call is made at all."""
+        self._aside = True
+        with suppress(BaseException):
+            clean_up()
+        self.halted = self.halted or Ending(error="The run has ended.")
+
+    def note(self, kind: NoteKind, text: str, step: int | None = None, diff: str = "") -> None:
+        if not self._aside:
+            super().note(kind, text, step, diff)
+
     def halt(self, problem: Problem | None, words: str, **more: Any) -> NoReturn:
         """Tells the parent at once, because the app may swallow whatever is raised."""
         if self.halted is None:
@@ -116,7 +128,10 @@ class Supervised(Session):
         codec, name = call.action.codec, call.action.name
         call.source = "served"
         if policy.function:
-            stub = resolve(policy.function, self.scenario.folder)
+            try:
+                stub = resolve(policy.function, self.scenario.folder)
+            except BadInput as error:  # The app would take it for the tool's own failure.
+                self.halt("blocked", error.cause, bad_input=(error.cause, error.fix))
             outcome = yield Work(partial(_call_stub, stub, call.action.arguments), None)
             if outcome.error is None:
                 outcome = Outcome(codec.stub(outcome.value))
