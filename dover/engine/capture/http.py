@@ -57,7 +57,7 @@ def install(httpx: Any) -> None:
                 await response.aclose()
                 raise
 
-        exchange = await scope.aperform(_action(httpx, scope, request), send)
+        exchange: Exchange = await scope.aperform(_action(httpx, scope, request), send)
         return _response(httpx, request, exchange)
 
 
