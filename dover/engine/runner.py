@@ -194,10 +194,15 @@ class Runner:
     def _conclude(
         self, job: Job, ending: Ending, redactor: Redactor, writer: journal.Writer
     ) -> Run:
-        if ending.bad_input and not ending.outage:
-            self.store.remove(job.run.id)
-            raise BadInput(*map(redactor, ending.bad_input))
         run = journal.read(job.journal)
+        if ending.bad_input and not ending.outage:
+            cause, fix = map(redactor, ending.bad_input)
+            if run.live_calls:  # They were paid for, and can be replayed once the input is mended.
+                writer.append("end", {"status": "error", "problem": "blocked", "error": cause})
+                fix += f" The steps so far are kept as run {run.id}."
+            else:
+                self.store.remove(run.id)
+            raise BadInput(cause, fix)
         for name, value in ending:
             if name in Run.model_fields:
                 setattr(run, name, value)

@@ -4,9 +4,11 @@ import threading
 
 import pytest
 
+from dover.errors import BadInput
 from dover.trace import wire
 from dover.trace.model import Fork, Instructions
-from tests.engine.desk import CLIENT
+from dover.trace.store import Store
+from tests.engine.desk import CLIENT, DESK, model
 from tests.support.apps import record, replay, story, write_app
 from tests.support.server import Drop, Failure, Raw, Reply
 
@@ -141,6 +143,23 @@ def test_a_request_that_the_provider_rejects_is_a_failure_that_replays(server):
     assert (run.status, run.error[:15]) == ("failed", "BadRequestError")
     assert (replay(path, run).error, len(server.calls)) == (run.error, 1)
     assert replay(path, run, Fork(step=1, text="refunded 40.")).status == "passed"
+
+
+def test_an_edit_that_the_provider_will_not_take_back_is_not_evidence(server):
+    server.script = model
+    run = record(path := write_app(DESK))
+    server.script = lambda call: Failure(400, body="no signature")
+    fork = replay(path, run, Fork(step=2, text='refund({"amount": 40})'))
+    assert (fork.problem, "no signature" in fork.error) == ("blocked", True)
+    assert replay(path, run, Fork(step=2)).status == "failed"
+
+
+def test_a_mistyped_output_key_loses_no_paid_call(server):
+    source = CLIENT + "app = lambda task: {'answer': ask('Be brief.', task).content}"
+    with pytest.raises(BadInput, match=r"Did you mean 'answer'.*kept as run"):
+        record(write_app(source, output="anser"))
+    again = replay(write_app(source, output="answer"), Store().find("last"))
+    assert (again.output, len(server.calls)) == ("ok", 1)
 
 
 def test_a_model_that_never_answers_is_an_outage(server):

@@ -39,7 +39,17 @@ class Replay(Supervised):
             crash = f" It crashed with {fields['error']}" if fields.get("error") else ""
             with suppress(Halt):
                 self._diverge(step.index, f"The app ended without {_name(step)}.{crash}")
+        if not self.halted and (refusal := self._refusal_of_edit()):
+            with suppress(Halt):
+                self.halt("blocked", f"The provider refused the edited reply ({refusal}).")
         return super().ending(**fields)
+
+    def _refusal_of_edit(self) -> str | None:
+        """Some providers take back only replies that they signed, which says nothing of the app."""
+        edited = next((s for s in self.steps if s.source == "edited" and s.kind == "model"), None)
+        later = (s for s in self.run.live_calls if edited and s.agent == edited.agent)
+        error = next((step.error for step in later), None)
+        return error if error and error.startswith("HTTP 400") else None
 
     def direct(self, call: Call) -> Script:
         if self.halted:
