@@ -130,11 +130,16 @@ def write_up(rows, out):
     found = summary(main_rows)
     met = {True: "met", False: "missed"}
     steps = [row["steps"] for row in rows]
-    lead = (
-        f"{len(rows)} of the {len(cases())} cases were run, of {min(steps)} to {max(steps)} steps. "
+    aims = (
         f"At 0.1 to 0.9, the aim of 90% is {met[found['planted_step'] >= 0.9 * found['cases']]}, "
         f"and that of a median of 30 replays is {met[found['median_replays'] <= 30]}."
     )
+    if len(rows) < len(cases()):
+        aims = "The measurement is unfinished, so it does not yet say whether the aims are met."
+    lead = (
+        f"{len(rows)} of the {len(cases())} cases were run, of {min(steps)} to {max(steps)} steps."
+    )
+    lead += f" {aims}"
     head = (HERE / "README.md").read_text().partition("## Results")[0]
     parts = [f"{head}## Results", lead, *(table(*pair) for pair in tables.items())]
     (out / "README.md").write_text("\n\n".join(parts) + "\n")
