@@ -138,8 +138,6 @@ def _names(cases: list[str]) -> str:
 def conditions(investigation: Investigation) -> list[str]:
     """What a reader must know about how the findings were made."""
     lines = []
-    if investigation.recorded_replies:
-        lines.append("The app's model replies are recorded samples; `--live` calls the model.")
     searched = any(case.suspects and not case.problem for case in investigation.cases)
     if investigation.debugger is None and searched:
         lines.append("There was no debugger model; name one under `debugger:` for more edits.")
@@ -151,6 +149,8 @@ def conditions(investigation: Investigation) -> list[str]:
         lines.append(f"Debugger replies skipped as unusable: {investigation.skipped_replies}.")
     if investigation.resumed:
         lines.append("It resumed an interrupted investigation.")
+    if investigation.recorded_replies:
+        lines.append("The app's model replies are recorded samples; `--live` calls the model.")
     return [*lines, *investigation.notes]
 
 

@@ -1,6 +1,7 @@
 """What an investigation would do and cost. Nothing is imported, run or asked."""
 
 from dover.budget import Spend
+from dover.engine.consent import unconsented
 from dover.llm import Llm
 from dover.pipeline import intake
 from dover.pipeline.history import History
@@ -38,8 +39,7 @@ def plan(scenario: Scenario, options: Options) -> Plan:
     tools: dict[str, str] = {name: policy.mode for name, policy in scenario.tools.items()}
     typical = None
     if sample:
-        called = [step.name for step in sample.steps if step.kind == "tool" and step.name]
-        tools |= {name: "no policy: dover asks" for name in called if not scenario.policy(name)}
+        tools |= dict.fromkeys(unconsented(scenario, sample), "no policy: dover asks")
         calls = [step for step in sample.steps if step.kind == "model"]
         replays = min(_TYPICAL_REPLAYS, scenario.budget.replays)
         # A fork serves what comes before it, which is half of the run on average.
