@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import Field, ValidationError
 
 from dover.errors import BadInput
-from dover.files import read_json, write_atomic
+from dover.files import read_json, refuse_newer, write_atomic
 from dover.locators.tracer import CARD, Tracer
 from dover.trace.shape import Shape
 
@@ -68,13 +68,8 @@ class Checkpoints:
 
     def read(self, folder: Path) -> State:
         document = read_json(folder / _STATE, "checkpoint")[0]
-        version = document.get("version") if isinstance(document, dict) else None
-        if isinstance(version, int) and version > VERSION:
-            raise BadInput(
-                f"The checkpoint {folder} has version {version}, and this dover reads up to "
-                f"{VERSION}.",
-                "Upgrade dover.",
-            )
+        if isinstance(document, dict):
+            refuse_newer(folder, "checkpoint", document.get("version"), VERSION)
         try:
             return State.model_validate(document)
         except ValidationError:

@@ -10,7 +10,7 @@ from pydantic import Field, ValidationError
 from dover import checks
 from dover.engine.environment import environment
 from dover.errors import BadInput
-from dover.files import write_atomic
+from dover.files import refuse_newer, write_atomic
 from dover.llm.transcript import task_text
 from dover.scenario import Scenario
 from dover.text import count
@@ -123,12 +123,8 @@ def read_evidence(folder: Path) -> tuple[list[Evidence], int]:
     for line in filter(bytes.strip, lines):
         try:
             record = json.loads(line)
-            version = record.get("version") if isinstance(record, dict) else None
-            if isinstance(version, int) and version > VERSION:
-                raise BadInput(
-                    f"{path} has format {version}, and this dover reads up to {VERSION}.",
-                    "Upgrade dover, or give --out another folder.",
-                )
+            if isinstance(record, dict):
+                refuse_newer(path, "evidence", record.get("version"), VERSION)
             entries.append(Evidence.model_validate(record))
         except (ValueError, ValidationError, RecursionError):
             damaged += 1
