@@ -109,7 +109,7 @@ def refuse_newer(path: Path, what: str, version: object, known: int) -> None:
         raise BadInput(
             f"The {what} {path} has format version {version}, from a newer dover. "
             f"This one reads up to version {known}.",
-            "Upgrade dover to open it: `pip install -U dover-debug`.",
+            "Upgrade dover to open it.",
         )
 
 

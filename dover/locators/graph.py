@@ -194,9 +194,7 @@ def _reason(graph: Graph, index: int, descendants: int, value: str | None) -> st
         new = f", and no earlier step holds its {one_line(value, 40)}" if value else ""
         return f"The failure shows here{new}."
     if value:
-        return (
-            f"{one_line(value, 40)} first appears here, and carries into step {graph.failure}."
-        )
+        return f"{one_line(value, 40)} first appears here, and carries into step {graph.failure}."
     onward = graph.onward[index].target
     way = "directly" if onward == graph.failure else f"by way of step {onward}"
     return (

@@ -59,5 +59,5 @@ class Reply(Shape):
     usage: Usage = Field(default_factory=Usage)
 
     def __str__(self) -> str:
-        """The reply as a step shows it and as an edit spells it: text, then a line for each call."""
+        """The reply as a step shows it and an edit spells it: text, then a line for each call."""
         return "\n".join(filter(None, [self.text, *map(str, self.tool_calls)]))
