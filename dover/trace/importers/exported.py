@@ -33,7 +33,7 @@ def read(spans: Iterable[tuple[Span, Json]]) -> list[tuple[str, Run]]:
 def _run(root: Json, steps: list[Json]) -> Run:
     head = mapping(parsed(root[otlp.RUN]))
     if (number(head.get("version")) or 0) > otlp.VERSION:
-        raise Unreadable("was exported by a newer dover.", "Run `pip install -U dover-debug`.")
+        raise Unreadable("was exported by a newer dover.", "Upgrade dover to open it.")
     fields: dict[str, Any] = {key: head[key] for key in otlp.RUN_FIELDS if key in head}
     steps = [{key: step[key] for key in step if key != "effect"} for step in steps]
     try:
