@@ -8,23 +8,25 @@ import argparse
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, count
 from pathlib import Path
 
 from dover import pipeline
 from dover.engine import Runner
 from dover.findings import CaseFindings, Experiment, Tally
 from dover.scenario import Scenario, load
-from dover.trace.model import Run
+from dover.trace.model import Fork, Run
 from dover.trace.store import Store
 
 HERE = Path(__file__).resolve().parent
 PROBLEMS, RETRIES = HERE / "problems.jsonl", HERE / "retries.jsonl"
 
-FAILURES = 20
 MODEL_CALLS = 42
 """The budget of one investigation. A whole run makes three calls."""
 FRESH_REPLAYS = 6
 AT_ONCE = 4
+RESTART = Fork(step=1, resample=True)
+"""A replay that serves only the task, and so is a whole new run."""
 
 _writing = threading.Lock()
 
@@ -60,10 +62,14 @@ def evidence(run: Run) -> Run:
     return run
 
 
+def finished(store: Store) -> list[Run]:
+    runs = sorted(map(store.load, store.ids()), key=lambda run: run.created)
+    return [run for run in runs if run.status in ("passed", "failed")]
+
+
 def whole_run(scenario: Scenario, store: Store, number: int) -> Run:
     """The run with that number, from 0, which is recorded unless the store has it."""
-    runs = sorted(map(store.load, store.ids()), key=lambda run: run.created)
-    done = [run for run in runs if run.parent is None and run.status in ("passed", "failed")]
+    done = [run for run in finished(store) if run.parent is None]
     if number < len(done):
         return done[number]
     with Runner(scenario, store) as runner:
@@ -80,6 +86,7 @@ def investigate(number: int, scenario: Scenario, store: Store, run: Run) -> None
         "fix": case.repair and describe_fix(case, scenario, store),
         "experiments": [describe(experiment) for experiment in case.experiments],
         "spent": case.spent.model_dump(exclude={"seconds"}),
+        "restarts": [run.status == "passed" for run in finished(store) if run.fork == RESTART],
     }
     keep(PROBLEMS, row)
 
@@ -106,21 +113,25 @@ def describe_fix(case: CaseFindings, scenario: Scenario, store: Store) -> dict:
 
 
 def retry(row: dict, scenario: Scenario, store: Store) -> None:
-    """Whole runs until one passes, with no more model calls than the investigation made."""
+    """Whole runs until one passes, with no more model calls than the investigation made.
+
+    The investigation's own restarts come first, so that the model need not make them again.
+    """
+    new = (whole_run(scenario, store, number).status == "passed" for number in count())
+    outcomes = chain(row["restarts"], new)
     allowed, runs, passed = row["spent"]["model_calls"] // 3, 0, False
     while runs < allowed and not passed:
-        passed = whole_run(scenario, store, runs).status == "passed"
-        runs += 1
+        passed, runs = next(outcomes), runs + 1
     keep(RETRIES, {"problem": row["problem"], "allowed": allowed, "runs": runs, "passed": passed})
 
 
-def investigate_failures(problems: list[dict], work: Path) -> None:
+def investigate_failures(problems: list[dict], work: Path, wanted: int) -> None:
     done, failures, jobs = rows(PROBLEMS), 0, []
     # A problem starts only when a slot is free, so that the server still has its prompt cached.
     slots = threading.Semaphore(AT_ONCE)
     with ThreadPoolExecutor(AT_ONCE) as pool:
         for number, problem in enumerate(problems, 1):
-            if failures == FAILURES:
+            if failures == wanted:
                 break
             if number in done:
                 failures += done[number]["outcome"] != "passed"
@@ -156,9 +167,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("gsm8k", type=Path, help="GSM8K's test.jsonl")
     parser.add_argument("work", type=Path, help="a folder for the runs, which quote the problems")
+    parser.add_argument("--failures", type=int, default=20, help="how many to investigate")
     args = parser.parse_args()
     problems = [json.loads(line) for line in args.gsm8k.read_text().splitlines()]
-    investigate_failures(problems, args.work.resolve())
+    investigate_failures(problems, args.work.resolve(), args.failures)
     retry_failures(problems, args.work.resolve())
 
 
