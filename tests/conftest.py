@@ -4,6 +4,7 @@ import io
 import json
 import os
 import re
+import signal
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 
@@ -30,6 +31,11 @@ SEALED = {
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "DO_NOT_TRACK": "1",
 }
+
+
+def pytest_configure():
+    # A shell's background job ignores Ctrl-C, and so would the commands that tests interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -58,17 +58,16 @@ def all_gone():
     return not any(alive(int(pid)) for pid in Path("pids").read_text().split())
 
 
-def start_dover(*args, **options):
+def start_dover(*args):
     command = [sys.executable, "-m", "dover", *map(str, args)]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    return subprocess.Popen(command, text=True, **pipes, **options)
+    return subprocess.Popen(command, text=True, **pipes)
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT], ids=["kill -9", "Ctrl-C"])
 def test_a_killed_dover_keeps_its_steps_and_leaves_no_process(monkeypatch, how):
     monkeypatch.setenv("MODE", "hang")
-    heeding = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
-    process = start_dover("record", write_app(STUCK), **heeding)
+    process = start_dover("record", write_app(STUCK))
     eventually(Path("pids").exists)
     process.send_signal(how)
     assert "Traceback" not in process.communicate()[1]
