@@ -31,6 +31,7 @@ def main() -> None:
     fixes = [row["fix"] for row in failures.values() if row["fix"]]
     edits = [edit for row in failures.values() for edit in row["experiments"]]
     trials = [pooled([edit["edited"], edit.get("screened", (0, 0))]) for edit in edits]
+    rates = [trial["passed"] / trial["total"] for trial in trials if trial["total"]]
     retries = unbroken(rows(RETRIES), failures)
     summary = {
         "solved_at_first_run": share(row["outcome"] == "passed" for row in problems),
@@ -41,9 +42,7 @@ def main() -> None:
         "fixes_that_only_replace_the_answer": sum(fix["symptom"] for fix in fixes),
         "edits_by_proposer": Counter(edit["proposer"] for edit in edits),
         "edits_by_verdict": Counter(edit["verdict"] for edit in edits),
-        "trial_success_rate": round(
-            mean(t["passed"] / t["total"] for t in trials if t["total"]), 3
-        ),
+        "trial_success_rate": round(mean(rates), 3) if rates else None,
         "median_replays": median(row["spent"]["replays"] for row in failures.values()),
         "median_model_calls": median(row["spent"]["model_calls"] for row in failures.values()),
         "plain_retry": {
