@@ -34,7 +34,7 @@ def names_a_cause(site: Site, candidate: Candidate) -> bool:
         return True
     step = candidate.step
     inputs = [s for s in site.run.steps[: step.index] if s.kind not in ("task", "human")]
-    if not inputs or candidate.proposal.standing == "mended":
+    if not inputs or candidate.proposal.standing == "mended" or seldom_fails(site, step.index):
         return True
     old, new = step.text, candidate.proposal.fork.text or ""
     values = numbers if numbers(old) != numbers(new) else words
@@ -48,6 +48,12 @@ def names_a_cause(site: Site, candidate: Candidate) -> bool:
     fresh = Tally.of(site.fresh_samples(step.index, exactly=True))
     often = fresh.passed >= 3 and fresh.rate >= 0.4
     return was_told_right or often or candidate.proposal.blind
+
+
+def seldom_fails(site: Site, step: int) -> bool:
+    """Whether fresh samples on these very inputs nearly always pass, which clears those inputs."""
+    fresh = Tally.of(site.fresh_samples(step, exactly=True))
+    return fresh.passed >= 5 and fresh.rate >= 0.75
 
 
 def describe(candidate: Candidate) -> str:

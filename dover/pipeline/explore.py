@@ -160,7 +160,9 @@ class Explorer:
         if final is None or final.step.index >= before or not final.test.is_open():
             return False
         step, chance = final.step.index, belief.at(final.step.index)
-        if chance >= _SURE and cause.names_a_cause(site, final):
+        # Where nearly every replay passes, none tells the steps apart, and the belief stays spread.
+        sure = chance >= _SURE or cause.seldom_fails(site, step)
+        if sure and cause.names_a_cause(site, final):
             self._confirm(final)
             return True
         if chance < _STILL_SURE or len(site.fresh_samples(step, exactly=True)) >= _FINAL_SAMPLES:

@@ -81,6 +81,14 @@ def test_the_final_answer_is_the_cause_where_its_inputs_were_sound():
     assert (found.root_cause.step, found.root_cause.cause) == (4, "a wrong final answer")
 
 
+def test_a_rare_slip_in_the_final_answer_is_found_though_every_replay_passes():
+    team = QuietTeam(steps=9, fault=2, low=0, high=0, luck=1)
+    run = team.record(None)
+    team.high = 1
+    found = investigate(team, run=run)
+    assert (found.root_cause.step, found.luck.verdict) == (9, "bad_luck")
+
+
 @pytest.mark.parametrize(("luck", "verdict"), [(0, "systematic"), (0.95, "bad_luck")])
 def test_fresh_samples_tell_bad_luck_from_a_habit(luck, verdict):
     team = habit(luck=luck)
