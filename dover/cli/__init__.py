@@ -16,6 +16,7 @@ COMMANDS = {
     "Learn": ["inject", "label", "train", "feedback", "bench"],
     "Set up": ["init", "doctor", "prune"],
 }
+_RUN_APPS = ("debug", "record", "replay")
 
 
 def build(args: Sequence[str] = ()) -> typer.Typer:
@@ -31,6 +32,10 @@ def build(args: Sequence[str] = ()) -> typer.Typer:
 def main(args: Sequence[str] | None = None) -> None:
     args = list(sys.argv[1:] if args is None else args)
     try:
+        if args and args[0] in _RUN_APPS and "--help" not in args:
+            from dover.engine.process.launcher import warm_up
+
+            warm_up()
         build(args)(args, prog_name="dover")
     except DoverError as error:
         _fail(error, as_json="--json" in args)

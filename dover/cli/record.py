@@ -1,6 +1,8 @@
 """`dover record`."""
 
+from importlib import import_module
 from pathlib import Path
+from threading import Thread
 from typing import Annotated
 
 import typer
@@ -21,10 +23,6 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Run an app once, and record every step."""
-    from dover.engine.process.launcher import warm_up
-
-    warm_up()
-
     from dover.cli.ending import finish
     from dover.engine import Runner
     from dover.engine.direct import choose_case, meter_for
@@ -35,6 +33,9 @@ def command(
     with Runner(
         scenario, meter=meter, live=live, save_replies=save_replies, attached=True
     ) as runner:
+        if not as_json:
+            # What prints the run can load while the app starts.
+            Thread(target=import_module, args=["rich.console"]).start()
         finish([runner.record(choose_case(scenario, case))], as_json=as_json)
 
 

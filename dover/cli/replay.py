@@ -42,10 +42,6 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Run the app again, answering its calls from a recording."""
-    from dover.engine.process.launcher import warm_up
-
-    warm_up()
-
     from dover.cli.consent import asker
     from dover.cli.ending import finish
     from dover.engine import Runner, direct

@@ -73,6 +73,8 @@ class Attendant:
                 channel.send("job", journal.fields(self.job))
             case "call":
                 channel.send("grant", self._grant(content))
+            case "calling":
+                self._in_flight.append(time.monotonic())
             case "answered":
                 if self._in_flight:
                     self._in_flight.popleft()

@@ -19,6 +19,8 @@ class Job(Shape):
     recording: Run | None = None
     start: dict[str, Any] | None = None
     """The state of an earlier run, for a whole run that is an experiment on it."""
+    rationed: bool = True
+    """A model call may be refused or answered by the parent, and so must wait for its word."""
     consented: bool = False
     """Tools with no policy may run after the fork."""
     tolerant: bool = False

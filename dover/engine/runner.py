@@ -149,6 +149,7 @@ class Runner:
             journal=self.store.path(header.id),
             recording=recording,
             start=start,
+            rationed=bool(self.meter or self._replies or recording),
             consented=self.permission.given,
             tolerant=tolerant,
             env=env,

@@ -8,6 +8,7 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -39,6 +40,7 @@ _KEYS = [
 _PLACEHOLDER = re.compile(r"\[secret:(\w+)\]")
 
 
+@lru_cache(maxsize=1024)
 def is_secret_name(name: str) -> bool:
     """Whether a variable, header or parameter of this name is likely to hold a secret."""
     return bool(_SECRET_NAME.search(name)) and not _NOT_A_SECRET.search(name)

@@ -33,7 +33,8 @@ def run_command(job: Job, channel: Channel) -> Ending:
         try:
             host.reset()
             ending = _run(job, channel, stack)
-            ending.checks = host.check(ending.output, None, journal.read(job.journal))
+            if any(check.kind == "python" for check in job.case.expect):
+                ending.checks = host.check(ending.output, None, journal.read(job.journal))
         except BadInput as error:
             return Ending(bad_input=(error.cause, error.fix))
     return ending

@@ -184,7 +184,10 @@ class Supervised(Session):
             self.outage = f"The app's model failed at step {step.index} ({step.error})."
 
     def _ask_model(self, call: Call) -> Script:
-        if call not in self._paid:
+        if call not in self._paid and not self.job.rationed:
+            self._paid.add(call)
+            self.channel.send("calling")
+        elif call not in self._paid:
             self._paid.add(call)
             asked = self._amended(call) if self.run.recorded_replies else None
             granted = self.channel.ask("call", asked)
