@@ -137,7 +137,7 @@ def ratios(rounds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("timefork", help="the timefork command, from `pip install timefork==0.3.3`")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     for package in ("dover", "adapters"):
         compileall.compile_dir(ROOT / package, quiet=1)

@@ -70,6 +70,25 @@ def test_each_wire_is_recorded_served_edited_and_instructed(server, name):
     assert replay(path, run, told).output == "two words kindly"
 
 
+@pytest.mark.parametrize("stream", [False, True])
+def test_calls_give_their_connection_back_to_the_pool(server, stream):
+    source = f"""
+import httpx2
+ONE = {{"limits": httpx2.Limits(max_connections=1), "timeout": httpx2.Timeout(60, pool=1)}}
+
+async def app(task):
+    plain = openai.OpenAI(http_client=httpx2.Client(**ONE), max_retries=0)
+    other = openai.AsyncOpenAI(http_client=httpx2.AsyncClient(**ONE), max_retries=0)
+    for _ in range(2):
+        list(plain.chat.completions.create(**said(task), stream={stream}))
+        reply = await other.chat.completions.create(**said(task), stream={stream})
+        if {stream}:
+            [chunk async for chunk in reply]
+"""
+    run = record(write_app(SDKS + source))
+    assert (run.error, len(server.calls)) == (None, 4)
+
+
 def test_a_stream_that_the_app_abandons_is_still_a_step(server):
     server.script = lambda call: "first second third"
     path = write_app(

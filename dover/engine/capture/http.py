@@ -34,9 +34,8 @@ def install(httpx: Any) -> None:
                 return Exchange(streamed=True, response=response)
             try:
                 return _whole(httpx, response, b"".join(response.stream))
-            except BaseException:
-                response.close()
-                raise
+            finally:
+                response.close()  # Or its connection would never return to the pool.
 
         return _response(httpx, request, scope.perform(_action(httpx, scope, request), send))
 
@@ -53,9 +52,8 @@ def install(httpx: Any) -> None:
                 return Exchange(streamed=True, response=response)
             try:
                 return _whole(httpx, response, b"".join([part async for part in response.stream]))
-            except BaseException:
+            finally:
                 await response.aclose()
-                raise
 
         exchange: Exchange = await scope.aperform(_action(httpx, scope, request), send)
         return _response(httpx, request, exchange)
