@@ -60,11 +60,9 @@ class Explorer:
             for candidate, edit in edits.items()
             if _spliced(candidate) and candidate.step.index < before and candidate.test.is_hopeful
         }
-        if (
-            self._passes == 1
-            and not site.known_passing
-            and self._hunt(belief, before, _SECOND_OPINION)
-        ):
+        short = self._lab.affordable <= _CONFIRMATION
+        in_doubt = self._passes == 1 and not site.known_passing
+        if in_doubt and not short and self._hunt(belief, before, _SECOND_OPINION):
             return True
         if self._follow_the_value(before) or self._settle_final_answer(belief, before):
             return True
@@ -73,7 +71,6 @@ class Explorer:
             self._confirm(best)
             return True
         if best and hits[best] >= _WORTH_A_LOOK:
-            short = self._lab.left <= _CONFIRMATION
             helpful = [c for c in hits if belief.helps(edits[c]) >= _SURE]
             if not (short and helpful) and self._probe(belief, best, edits[best]):
                 return True

@@ -99,6 +99,13 @@ class Lab:
     def left(self) -> int:
         return self.meter.left.replays - self._kept
 
+    @property
+    def affordable(self) -> float:
+        """How many more replays every limit allows, at what they have cost so far."""
+        spent, left = self.meter.spent, self.meter.left
+        costs = [(left.model_calls, spent.model_calls), (left.tokens, spent.tokens)]
+        return min([self.left, *(rest * spent.replays / used for rest, used in costs if used)])
+
     @contextmanager
     def keeping(self, replays: int) -> Iterator[None]:
         """Holds replays back for later work. A block that runs short of budget ends there."""

@@ -141,3 +141,17 @@ def test_a_control_that_is_down_never_counts_as_failing(replays):
     lose(team, lambda fork, number: fork.text is None)
     with pytest.raises(CouldNotTell, match="endpoint is down"):
         investigate(team, replays=replays, interventions=[right(team, 2)])
+
+
+def test_a_lone_pass_is_put_to_use_when_model_calls_are_short():
+    class Costly(Team):
+        """A replay costs a tenth of the calls, and only the first fresh sample is right."""
+
+        def replay(self, run, fork=None):
+            self.meter.require_replay()
+            self.meter.charge(model_calls=100)
+            self.luck = 1 if len(self.runs) == 2 else 0
+            return super().replay(run, fork)
+
+    found = investigate(Costly(steps=3, fault=1, decider=None, luck=0))
+    assert any(e.edited.passed for e in found.experiments)
