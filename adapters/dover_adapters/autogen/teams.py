@@ -8,11 +8,13 @@ from typing import Any
 
 import wrapt
 from autogen_agentchat.base import Team
+from autogen_agentchat.messages import BaseChatMessage
 from autogen_agentchat.teams import BaseGroupChat
 from autogen_agentchat.teams._group_chat._base_group_chat_manager import BaseGroupChatManager
 from autogen_agentchat.teams._group_chat._chat_agent_container import ChatAgentContainer
 from autogen_agentchat.teams._group_chat._events import (
     GroupChatAgentResponse,
+    GroupChatMessage,
     GroupChatRequestPublish,
 )
 from autogen_agentchat.teams._group_chat._magentic_one._magentic_one_orchestrator import (
@@ -131,9 +133,16 @@ async def _choose(_: Scope, original: Any, manager: Any, args: Any, kwargs: Any)
 
 async def _publish(_: Scope, original: Any, container: Any, args: Any, kwargs: Any) -> Any:
     chat, message = _chats.get(container.id.key), first_argument(args, kwargs, "message")
-    if chat and chat.round and isinstance(message, GroupChatAgentResponse):
-        await chat.round.wait_for_turn(message.name)
+    if chat and chat.round and _is_reply(message, name := container._agent.name):
+        await chat.round.wait_for_turn(name)
     return await original(*args, **kwargs)
+
+
+def _is_reply(event: Any, speaker: str) -> bool:
+    """A reply goes to the team's own result, which an outer agent may read, and then to peers."""
+    if isinstance(event, GroupChatMessage):
+        return isinstance(event.message, BaseChatMessage) and event.message.source == speaker
+    return isinstance(event, GroupChatAgentResponse)
 
 
 async def _orchestrate(scope: Scope, original: Any, manager: Any, args: Any, kwargs: Any) -> Any:

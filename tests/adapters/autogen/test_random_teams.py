@@ -110,3 +110,23 @@ def test_an_unedited_fork_at_any_step_equals_the_recording(server, seed):
         fresh = [step for step in again.steps if step.source == "live"]
         assert len(server.calls) - asked == sum(step.kind == "model" for step in fresh)
         assert len(executions()) - paid == sum(step.name == "refund" for step in fresh)
+
+
+def test_an_outer_agent_hears_parallel_speakers_in_the_recorded_order(server, monkeypatch):
+    source = """
+import asyncio
+
+class Dawdler(AssistantAgent):
+    async def on_messages_stream(self, *args, **kwargs):
+        async for event in super().on_messages_stream(*args, **kwargs):
+            await asyncio.sleep(0.5 * (self.name == os.environ["LATE"]))
+            yield event
+
+pair = [Dawdler(name, client) for name in ("left", "right")]
+app = SocietyOfMindAgent("mind", flow([agent("head"), *pair], [(0, 1), (0, 2)]), client)
+"""
+    runner = runner_for(write(PARTS, source))
+    monkeypatch.setenv("LATE", "left")
+    run = runner.record(runner.scenario.cases[0])
+    monkeypatch.setenv("LATE", "right")
+    assert (run.error, runner.replay(run, tolerant=False).error) == (None, None)
