@@ -16,7 +16,7 @@ COMMANDS = {
     "Learn": ["inject", "label", "train", "feedback", "bench"],
     "Set up": ["init", "doctor", "prune"],
 }
-_RUN_APPS = ("debug", "record", "replay")
+_RUN_APPS = ("debug", "record", "replay", "view")
 
 
 def build(args: Sequence[str] = ()) -> typer.Typer:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dover.cli.learning import Runs, say_if_recorded, say_notes
+from dover.cli.learning import Runs, say_notes, set_up
 from dover.cli.locating import RankerFile, TracerFolder
 from dover.cli.options import Jobs, Json, Live, ScenarioFile, Yes
 from dover.cli.output import console, print_json
@@ -34,21 +34,10 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Rerun each failed task with the diagnosis given to the blamed agent, beside plain retry."""
-    from dover.cli.consent import asker
-    from dover.cli.progress import ProgressLine
     from dover.learn.feedback import feed_back
-    from dover.pipeline import Options
-    from dover.scenario import load
-    from dover.trace.store import Store
 
-    scenario, progress = load(scenario_file, needs_task=not runs), ProgressLine()
-    say_if_recorded(scenario, live)
-    options = Options(
-        runs=[Store().find(run) for run in runs or []],
-        jobs=jobs,
-        consent=progress.pausing(asker(yes)),
-        live=live,
-        ranker=ranker,
+    scenario, options, progress = set_up(
+        scenario_file, runs, jobs=jobs, yes=yes, live=live, ranker=ranker
     )
     with progress:
         result = feed_back(

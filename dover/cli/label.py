@@ -4,7 +4,14 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from dover.cli.learning import Out, Runs, labelled_folder, resumable, say_if_recorded, say_notes
+from dover.cli.learning import (
+    Out,
+    Runs,
+    labelled_folder,
+    resumable,
+    say_notes,
+    set_up,
+)
 from dover.cli.options import Jobs, Json, Live, ScenarioFile, Yes
 from dover.cli.output import console, print_json
 from dover.errors import CouldNotTell
@@ -24,22 +31,10 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Label each failed run with the earliest step whose correction makes it pass."""
-    from dover.cli.consent import asker
-    from dover.cli.progress import ProgressLine
     from dover.learn.dataset import Dataset
     from dover.learn.label import label
-    from dover.pipeline import Options
-    from dover.scenario import load
-    from dover.trace.store import Store
 
-    scenario, progress = load(scenario_file, needs_task=not runs), ProgressLine()
-    say_if_recorded(scenario, live)
-    options = Options(
-        runs=[Store().find(run) for run in runs or []],
-        jobs=jobs,
-        consent=progress.pausing(asker(yes)),
-        live=live,
-    )
+    scenario, options, progress = set_up(scenario_file, runs, jobs=jobs, yes=yes, live=live)
     with resumable(), progress:
         labels = label(scenario, Dataset(labelled_folder(out), scenario), options, progress.show)
     if as_json:

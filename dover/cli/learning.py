@@ -10,6 +10,8 @@ import typer
 from dover.cli.output import say
 
 if TYPE_CHECKING:
+    from dover.cli.progress import ProgressLine
+    from dover.pipeline import Options
     from dover.scenario import Scenario
 
 Out = Annotated[
@@ -47,3 +49,31 @@ def say_if_recorded(scenario: "Scenario", live: bool) -> None:
 def say_notes(notes: Iterable[str]) -> None:
     for note in dict.fromkeys(notes):
         say(f"note: {note}")
+
+
+def set_up(
+    scenario_file: Path,
+    runs: list[str] | None,
+    *,
+    jobs: int,
+    yes: bool,
+    live: bool,
+    ranker: Path | None = None,
+) -> "tuple[Scenario, Options, ProgressLine]":
+    """What a command needs in order to work through a scenario's failures."""
+    from dover.cli.consent import asker
+    from dover.cli.progress import ProgressLine
+    from dover.pipeline import Options
+    from dover.scenario import load
+    from dover.trace.store import Store
+
+    scenario, progress = load(scenario_file, needs_task=not runs), ProgressLine()
+    say_if_recorded(scenario, live)
+    options = Options(
+        runs=[Store().find(run) for run in runs or []],
+        jobs=jobs,
+        consent=progress.pausing(asker(yes)),
+        live=live,
+        ranker=ranker,
+    )
+    return scenario, options, progress

@@ -22,10 +22,6 @@ def command(
     import threading
     import webbrowser
 
-    from dover.engine.process.launcher import warm_up
-
-    warm_up()
-
     from dover.trace.store import Store
     from dover.view.jobs import Settings
     from dover.view.server import Server

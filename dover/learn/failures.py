@@ -18,7 +18,6 @@ from dover.trace.model import Fork, Run
 class Failure(NamedTuple):
     case: Case
     run: Run
-    runner: "engine.Runner"
     lab: Lab
     llm: Llm | None
     doing: Callable[[str], None]
@@ -56,7 +55,7 @@ class Failures:
         lab = Lab(self._runner, meter, on_run=lambda _: doing())
         run = self._failed_run(case, given, lab)
         try:
-            yield Failure(case, run, self._runner, lab, llm, doing) if run else None
+            yield Failure(case, run, lab, llm, doing) if run else None
         finally:
             self.notes += llm.notes if llm else []
 

@@ -1,7 +1,6 @@
 """Running a failed task again with the diagnosis given to the blamed agent, beside plain retry."""
 
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -14,7 +13,7 @@ from dover.learn.failures import Failure, Failures
 from dover.llm.quoting import excerpt
 from dover.pipeline import Options, Progress
 from dover.pipeline.candidate import Test
-from dover.pipeline.lab import Arm, trouble
+from dover.pipeline.lab import trouble
 from dover.scenario import Scenario
 from dover.trace.model import Instructions, Run
 from dover.trace.shape import Shape
@@ -97,8 +96,8 @@ def _diagnose(run: Run, ranking: locators.Ranking, result: FedBack) -> Instructi
 
 def _compare(failure: Failure, diagnosis: Instructions, repeat: int, result: FedBack) -> None:
     # Each run begins where the failure did, whatever the app's checkpointer has kept since.
-    rerun, lab = partial(failure.runner.record, failure.case, start=failure.run.state), failure.lab
-    test = Test(Arm("feedback", partial(rerun, [diagnosis])), Arm("retry", rerun))
+    lab, case, start = failure.lab, failure.case, failure.run.state
+    test = Test(lab.whole_runs(case, diagnosis, start), lab.whole_runs(case, None, start))
     failure.doing(f"running the task with feedback to {diagnosis.agent}, and without")
     try:
         while (left := repeat - len(test.pairs)) and not test.stuck:
