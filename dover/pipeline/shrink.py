@@ -38,7 +38,7 @@ def shrink(
 
     def works(changes: list[Change]) -> bool:
         trial = fork_of(changes)
-        if not site.fits(trial):
+        if not (parts.holds_together(parts.apply(changes)) and site.fits(trial)):
             return False
         # Two passes accept it. It may fail once, unless the whole edit never did.
         passed, total = whole.test.edited.counts

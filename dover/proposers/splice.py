@@ -128,8 +128,9 @@ def _borrow(
     parts, values = Parts(step.text, other.text), {mark.token for mark in telling}
     vital = [c for c in parts.changes if values & tokens(" ".join(c))]
     texts = [other.text]
-    if 0 < len(vital) <= _FEW_CHANGES and not (step.tool_calls or other.tool_calls):
-        texts.insert(0, parts.apply(vital))
+    few = 0 < len(vital) <= _FEW_CHANGES and not (step.tool_calls or other.tool_calls)
+    if few and parts.holds_together(small := parts.apply(vital)):
+        texts.insert(0, small)
     for text in dict.fromkeys(texts):
         fork = Fork(step=step.index, text=text)
         yield Proposal(proposer, fork, reason, "borrowed" if telling else "reworded")

@@ -106,6 +106,19 @@ def test_an_edit_is_shrunk_to_the_part_that_works():
     assert (found.repair.verdict, found.decisive.proposer) == ("validated", "user")
 
 
+def test_shrinking_never_pastes_the_answer_into_a_false_sum():
+    class Working(Team):
+        def text(self, steps, amendments):
+            if len(steps) > 1:
+                return super().text(steps, amendments)
+            return f"I add 1000 + 71 = 1071. {self.says(1071)}"
+
+    team = Working(steps=3, fault=1, decider=None)
+    mended = f"I add 1000 + 17 = 1017. {team.says(1017)}"
+    found = investigate(team, interventions=[Intervention(step=1, text=f"{mended} Thank you.")])
+    assert found.repair.after == mended
+
+
 @pytest.mark.parametrize("jobs", [1, 8])
 @pytest.mark.parametrize("replays", [2, 3, 9, 14])
 def test_the_budget_is_kept(replays, jobs):

@@ -67,6 +67,32 @@ def test_an_edit_falls_into_changes_that_can_be_made_singly():
     assert parts.apply([("4", "40")]) == "Pay 40 now. Then log 40. Bye."
 
 
+@pytest.mark.parametrize(
+    ("part", "stands"),
+    [
+        ("Pens: 4 x 3 = 12. Total: 12 + 5 = 17. She pays 17.", True),
+        ("Pens: 4 x 3 = 12. Total: 12 + 5 = 17. She pays 13.", True),
+        ("Pens: 4 x 2 = 8. Total: 8 + 5 = 17. She pays 17.", False),
+        ("Pens: 4 x 2 = 8. Total: 12 + 5 = 17. She pays 17.", False),
+        ("Pens: 4 x 2 = 8. Total: 8 + 5 = 13. She pays 17.", False),
+    ],
+)
+def test_a_part_of_an_edit_may_not_fake_a_sum_or_drop_the_working_of_a_result(part, stands):
+    old = "Pens: 4 x 2 = 8. Total: 8 + 5 = 13. She pays 13."
+    parts = Parts(old, "Pens: 4 x 3 = 12. Total: 12 + 5 = 17. She pays 17.")
+    assert parts.holds_together(part) is stands
+
+
+def test_a_splice_brings_the_working_with_the_answer():
+    failed = run_of("f", "Pens: 4 x 2 = 8. Total: 8 + 5 = 13.")
+    right = {"a": "Pens: 4 x 3 = 12. Total: 12 + 5 = 17.", "b": "Total: 5 + 3 x 4 = 17."}
+    passing = {name: contrast(failed, run_of(name, text))[0] for name, text in right.items()}
+    failing = contrast(failed, run_of("c", "Pens: 3 x 3 = 9. Total: 9 + 5 = 14."))
+    offers = splice(failed, {0: Variety(passing, failing)})[0]
+    one_sentence = "Pens: 4 x 2 = 8. Total: 5 + 3 x 4 = 17."
+    assert {proposal.fork.text for proposal in offers} == {*right.values(), one_sentence}
+
+
 def test_an_id_is_one_token_and_a_number_has_one_spelling():
     assert tokens("Ref 3fa9: $1,200.00") == {"ref", "3fa9", "1200"}
 
