@@ -1,5 +1,6 @@
 """`dover record`."""
 
+import os
 from importlib import import_module
 from pathlib import Path
 from threading import Thread
@@ -36,7 +37,11 @@ def command(
         if not as_json:
             # What prints the run can load while the app starts.
             Thread(target=import_module, args=["rich.console"]).start()
-        finish([runner.record(choose_case(scenario, case))], as_json=as_json)
+        run = runner.record(choose_case(scenario, case))
+        if run.command and not as_json and os.path.sameopenfile(1, 2):
+            # The command has just printed these, to the same place.
+            run = run.model_copy(update={"output": "", "traceback": None})
+        finish([run], as_json=as_json)
 
 
 def _is_scenario(target: list[str]) -> bool:

@@ -98,6 +98,13 @@ def test_what_an_app_prints_stays_out_of_the_json():
     assert (done.stdout[0], "noise" in done.stdout, done.stderr) == ("{", False, "noise\n")
 
 
+@pytest.mark.parametrize("errors", [subprocess.STDOUT, subprocess.DEVNULL])
+def test_a_commands_output_is_shown_once(errors):
+    command = [sys.executable, "-m", "dover", "record", "--", "sh", "-c", "echo hello"]
+    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=errors, text=True, check=True)
+    assert done.stdout.count("hello") == 1
+
+
 def test_a_journal_replays_from_another_place(run, cli, monkeypatch):
     Path(f".dover/runs/{run}.jsonl").rename("copy.jsonl")
     monkeypatch.setenv("DOVER_HOME", "elsewhere")
