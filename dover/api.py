@@ -138,6 +138,7 @@ def locate(
     pick: str | int | None = None,
     answer: str | None = None,
     ranker: str | Path | None = None,
+    tracer: str | Path | None = None,
 ) -> Result:
     """Ranks the steps of a run or a log. A judge uses the model that DOVER_MODEL names."""
     from dover import locators
@@ -145,7 +146,9 @@ def locate(
 
     llm = Llm.from_env() if locators.find_method(method).uses_model else None
     found = _find(run, None if pick is None else str(pick))
-    ranking = locators.locate(found, method, llm=llm, answer=answer, ranker=_path(ranker))
+    ranking = locators.locate(
+        found, method, llm=llm, answer=answer, ranker=_path(ranker), tracer=_path(tracer)
+    )
     return Result({"run": found.id, **ranking.model_dump(mode="json")})
 
 

@@ -28,6 +28,11 @@ def test_results_mirror_the_json(desk, cli):
         _ = run.staus
 
 
+def test_locate_takes_the_tracer_from_the_given_folder(desk):
+    with pytest.raises(dover.DoverError, match=r"no tracer in .*elsewhere"):
+        dover.locate(dover.record(desk), method="tracer", tracer="elsewhere")
+
+
 def test_replay_edits_and_repeats(desk):
     run = dover.record(desk)
     assert dover.replay(run.run).steps[1].source == "served"
