@@ -136,9 +136,9 @@ def ignored_errors(reading: Reading) -> Iterator[Finding]:
 
 def invented_values(reading: Reading) -> Iterator[Finding]:
     """A step states a value that it was not given, did not look up and could not work out."""
-    stating = islice(
-        (said for said in reading.steps if said.novel and said.is_authored), _MOST_TRACED
-    )
+    # The text of a call that failed is the server's, so its status code is no claim.
+    spoken = (said for said in reading.steps if said.is_authored and not said.step.error)
+    stating = islice((said for said in spoken if said.novel), _MOST_TRACED)
     found = [(said, values) for said in stating if (values := _unsourced(reading, said))]
     uses = Counter(key for said in reading.steps for key in said.values)
     # Where agents often speak from their own knowledge, one more such value means little.

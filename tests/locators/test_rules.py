@@ -21,6 +21,11 @@ def test_a_slip_that_was_put_right_is_weak():
     assert not strong(log("Price 17 at 46.", say("a", "17 x 46 = 742"), say("b", "It is 782.")))
 
 
+def test_a_failed_model_call_is_blamed_for_failing_and_not_for_its_status_code():
+    down = "Error code: 503 - overloaded"
+    assert strong(log("Refund me.", say("a", down, error=down))) == [("early_stop", 1)]
+
+
 def test_a_loop_is_blamed_on_its_first_repeat():
     search = use("clerk", "search", "No results.", query="lamp")
     assert strong(log("Find a lamp.", search, search, search, search)) == [("loop", 3)]
