@@ -12,7 +12,7 @@ from dover.trace.model import Fork, Instructions
 from dover.trace.store import Store
 from tests.adapters.desks import DESKS
 from tests.engine.desk import model
-from tests.support.apps import executions, record, replay, sources, story, write_app
+from tests.support.apps import executions, record, replay, runner_for, sources, story, write_app
 from tests.support.server import Failure
 
 FROZEN = Path(__file__).parents[1] / "fixtures/journals"
@@ -75,6 +75,42 @@ def test_a_changed_prompt_is_named_and_nothing_goes_live(name, desk, server):
     again = replay(path, run, EDITS["tool result"])
     assert (again.problem, again.diverged_at, len(server.calls)) == ("diverged", 2, 3)
     assert "+system: You pay late." in again.notes[0].diff
+
+
+def test_a_call_that_does_not_fit_its_tool_is_refused_before_a_run_starts(desk):
+    run = record(path := desk())
+    with pytest.raises(dover.BadInput, match="does not fit its schema at amount"):
+        replay(path, run, Fork(step=2, text='refund({"amount": "forty"})'))
+    assert Store().ids() == [run.id]
+
+
+POOLED = """
+from concurrent.futures import ThreadPoolExecutor
+from openai import OpenAI
+
+pool = ThreadPoolExecutor(1)
+pool.submit(int).result()  # Its thread starts outside any agent.
+
+def audit():
+    asked = [{"role": "system", "content": "You plan."}]
+    OpenAI().chat.completions.create(model="m", messages=asked)
+"""
+
+
+def test_a_model_call_from_a_sync_tools_pool_is_its_agents(name, desk, server):
+    source = POOLED + DESKS[name].replace('ran("refund")', "pool.submit(audit).result()")
+    run = record(path := write_app(source, app="app.py:build"))
+    assert story(run) == [*STORY[:3], ("clerk", "model", "Refund 400"), *STORY[3:]]
+    assert (story(replay(path, run)), len(server.calls)) == (story(run), 4)
+
+
+def test_a_fork_that_kills_its_process_fails_and_the_next_goes_on(name, desk):
+    source = DESKS[name].replace('ran("refund")', "amount or os._exit(7)")
+    run = record(path := write_app(source, app="app.py:build"))
+    runner = runner_for(path)
+    died = runner.replay(run, Fork(step=1, text="Refund 0"))
+    assert (died.status, died.error) == ("failed", "The app's process exited with code 7.")
+    assert runner.replay(run, EDITS["tool result"]).status == "passed"
 
 
 def test_a_retry_is_one_step_and_an_outage_is_no_failure(desk, server):

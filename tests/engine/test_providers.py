@@ -9,7 +9,7 @@ from dover.trace import wire
 from dover.trace.model import Fork, Instructions
 from dover.trace.store import Store
 from tests.engine.desk import CLIENT, DESK, model
-from tests.support.apps import record, replay, story, write_app
+from tests.support.apps import executions, record, replay, story, write_app
 from tests.support.server import Drop, Failure, Raw, Reply
 
 ONE_CALL = CLIENT + "app = lambda task: ask('Be brief.', task).content"
@@ -103,6 +103,26 @@ def app(task):
     run = record(path)
     assert (replay(path, run).output, len(server.calls)) == (run.output, 1)
     assert run.steps[1].text.startswith(run.output)
+
+
+FLOWING = """
+def app(task):
+    for _ in openai.OpenAI(max_retries=0).chat.completions.create(**said(task), stream=True):
+        ran("chunk")
+
+async def twin(task):
+    client = openai.AsyncOpenAI(max_retries=0)
+    async for _ in await client.chat.completions.create(**said(task), stream=True):
+        ran("chunk")
+"""
+
+
+@pytest.mark.parametrize("name", ["app", "twin"])
+def test_a_stream_reaches_the_app_as_it_flows(server, name):
+    # This one never ends, so the app would see none of it if dover waited for the whole.
+    server.script = lambda call: Drop(during="word " * 20)
+    run = record(write_app(SDKS + FLOWING, app=f"app.py:{name}"))
+    assert (run.problem, len(run.steps), "chunk" in executions()) == ("outage", 2, True)
 
 
 def test_embeddings_are_served_like_a_tool_that_needs_no_policy(server):

@@ -248,6 +248,15 @@ def test_a_model_call_that_escapes_capture_is_noted(server):
     assert "connected to 127.0.0.1" in record(path).notes[0].text
 
 
+def test_tracing_that_the_environment_switches_on_is_off_in_replays(monkeypatch):
+    switches = ["LANGSMITH_TRACING", "LANGCHAIN_TRACING_V2"]
+    for name in switches:
+        monkeypatch.setenv(name, "true")
+    path = write_app(f"app = lambda task: ' '.join(os.environ[name] for name in {switches})")
+    run = record(path)
+    assert (run.output, replay(path, run, Fork(step=0)).output) == ("true true", "false false")
+
+
 def test_env_file_reset_and_a_context_manager(server):
     Path(".env").write_text("GREETING=hello\n")
     path = write_app(

@@ -6,17 +6,18 @@ import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psutil
 import pytest
 
-from dover.budget import Meter
+from dover.budget import Meter, Spend
 from dover.scenario import Budget
 from dover.trace.model import Fork
 from dover.trace.store import Store
 from tests.engine.desk import CLIENT
-from tests.support.apps import record, replay, story, write_app
+from tests.support.apps import record, replay, runner_for, story, write_app
 
 STUCK = """
 import dover, subprocess, sys, time
@@ -82,10 +83,34 @@ def test_a_fork_that_hangs_is_stopped_with_its_children():
     assert (fork.status, fork.stopped, all_gone()) == ("failed", True, True)
 
 
-def test_a_fork_that_dies_is_a_failure_and_others_go_on():
+def test_a_fork_that_hangs_gets_only_a_share_of_the_budget():
     run = record(path := write_app(STUCK))
-    assert "killed by signal 9" in replay(path, run, Fork(step=1, text="die")).error
-    assert replay(path, run).output == "done"
+    meter = Meter(Budget(seconds=1), Spend(seconds=-600))  # The credit covers a slow machine.
+    fork = replay(path, run, Fork(step=1, text="hang"), meter=meter)
+    assert (fork.status, "did not end in" in fork.error) == ("failed", True)
+
+
+def test_the_budgets_last_second_stops_a_fork_with_its_children(server):
+    source = CLIENT + STUCK.replace('"pids")\n', '"pids")\n    ask("Wait.")\n')
+    run, meter = record(path := write_app(source)), Meter(Budget())
+
+    def use_up_the_time(call):
+        meter.budget = Budget(seconds=1e-6)
+        return "ok"
+
+    server.script = use_up_the_time
+    fork = replay(path, run, Fork(step=1, text="hang"), meter=meter)
+    assert (fork.problem, "seconds ran out" in fork.error, all_gone()) == ("budget", True, True)
+
+
+def test_a_fork_that_dies_is_a_failure_and_others_go_on_beside_one_that_hangs():
+    run = record(path := write_app(STUCK))
+    with ThreadPoolExecutor() as pool, runner_for(path, jobs=2) as runner:
+        hanging = pool.submit(runner.replay, run, Fork(step=1, text="hang"))
+        eventually(Path("pids").exists)
+        assert "killed by signal 9" in runner.replay(run, Fork(step=1, text="die")).error
+        assert (runner.replay(run).output, hanging.done()) == ("done", False)
+    assert (hanging.result().problem, all_gone()) == ("interrupted", True)
 
 
 def test_a_fork_that_loops_is_stopped(server):

@@ -1,11 +1,15 @@
 """Tool policies, consent, people, and the values that tools return."""
 
+import json
+import re
+
 import pytest
 
 from dover.errors import BadInput
 from dover.trace.model import Fork
 from tests.engine.desk import CLIENT, DESK, model
 from tests.support.apps import executions, record, replay, sources, story, write_app
+from tests.support.server import Raw
 
 FIX = Fork(step=1, text="Refund 40")
 
@@ -109,6 +113,25 @@ def test_rerun_rebuilds_state_and_recorded_calls_find_its_fresh_ids(server):
     assert replay(path, fork, consent=False).output == "tea,figs"
 
 
+def test_a_fresh_id_is_found_though_the_recorded_one_was_streamed_in_pieces(server):
+    def in_pieces(call):
+        deltas = [{"content": piece} for piece in re.findall(".{1,5}", shopper(call))]
+        events = [json.dumps({"choices": [{"index": 0, "delta": delta}]}) for delta in deltas]
+        return Raw("".join(f"data: {event}\n\n" for event in [*events, "[DONE]"]))
+
+    server.script = in_pieces
+    streaming = """
+from types import SimpleNamespace
+
+def ask(system, text):
+    messages = [{"role": "system", "content": system}, {"role": "user", "content": text}]
+    chunks = client.chat.completions.create(model="m", messages=messages, stream=True)
+    return SimpleNamespace(content="".join(c.choices[0].delta.content or "" for c in chunks))
+"""
+    path = write_app(CART + streaming, tools={"cart_*": "rerun"})
+    assert replay(path, record(path), Fork(step=4, text="figs")).output == "tea,figs"
+
+
 def test_a_served_tool_that_held_state_is_warned_of(server):
     server.script = shopper
     path = write_app(CART)
@@ -147,6 +170,22 @@ def test_a_tool_that_raised_raises_the_same_again():
     assert replay(path, run).output == run.output == "no order 7 8"
     assert replay(path, run, Fork(step=1, text="found")).output == "found"
     assert executions() == ["find"]
+
+
+def test_an_edit_that_does_not_fit_a_results_type_is_refused_with_nothing_live(server):
+    source = """
+from pydantic import BaseModel
+
+class Order(BaseModel):
+    owed: int
+
+find = dover.tool("find")(lambda: ran("find") or Order(owed=400))
+app = lambda task: ask(f"Pay {find().owed}").content
+"""
+    run = record(path := write_app(CLIENT + source))
+    with pytest.raises(BadInput, match="does not fit step 1"):
+        replay(path, run, Fork(step=1, text='{"owed": "forty"}'))
+    assert (len(server.calls), executions()) == (1, ["find"])
 
 
 def test_a_result_that_cannot_be_stored_blocks_replays_until_it_is_rerun():

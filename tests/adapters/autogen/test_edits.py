@@ -108,6 +108,25 @@ def test_dates_and_ids_in_prompts_are_drift(server):
     assert [note.kind for note in again.notes] == ["drift"]
 
 
+def test_the_ids_and_times_of_messages_in_a_prompt_are_drift(server):
+    server.script = desk
+    path = write("""
+        from autogen_core.models import UserMessage
+
+        class Quoter(Custom):
+            async def on_messages(self, messages, cancellation_token):
+                quoted = f"{messages!r} {messages[-1].model_dump_json()}"
+                await client.create([UserMessage(content=quoted, source="user")])
+                return Response(chat_message=TextMessage(content="Noted", source=self.name))
+
+        app = RoundRobinGroupChat([agent("planner"), Quoter("quoter", None)], max_turns=2)
+    """)
+    fixed = replay(path, record(path), Fork(step=3, text="refunded 40."))
+    assert (fixed.status, len(server.calls)) == ("passed", 2)
+    [note] = fixed.notes
+    assert (note.kind, note.step, "+user: [TextMessage(id=" in note.diff) == ("drift", 2, True)
+
+
 def test_an_edit_that_makes_a_team_loop_is_stopped(server):
     server.script = lambda request: "again" if "again" in request.text else "TERMINATE"
     path = write(

@@ -75,6 +75,19 @@ def test_each_provider_is_recorded_and_edited(server, client, team, url):
     assert (fixed.status, len(server.calls)) == ("passed", 2)
 
 
+def test_a_served_or_edited_reply_still_comes_in_chunks(server):
+    server.script = desk
+    path = write("""
+        async def app(task):
+            events = agent("planner", model_client_stream=True).run_stream(task=task)
+            chunk = ModelClientStreamingChunkEvent
+            return "".join([event.content async for event in events if isinstance(event, chunk)])
+    """)
+    run = recorded(path, server)
+    fixed = replay(path, run, Fork(step=1, text="Refund 40"))
+    assert (run.output, fixed.output, len(server.calls)) == ("Refund 400", "Refund 40", 1)
+
+
 @pytest.mark.parametrize("team", [DESK, STREAMING], ids=["whole", "stream"])
 def test_a_client_without_http_is_recorded_edited_and_instructed(server, team):
     path = write(LOCAL, team)

@@ -216,3 +216,10 @@ def test_a_persons_answer_is_served_and_after_the_fork_follows_the_policy(server
 def test_a_question_with_nobody_there_blocks_the_run(server):
     run = record(write(PROXY.format(options="")))
     assert (run.problem, "`human: TEXT`" in run.error) == ("blocked", True)
+
+
+def test_a_fork_that_first_comes_to_a_person_is_blocked(server):
+    server.script = scripted(writer="APPROVE")
+    path = write(PROXY.format(options=""))
+    fork = replay(path, record(path), Fork(step=1, text="Will this do?"))
+    assert (fork.problem, "person asked a person" in fork.error) == ("blocked", True)

@@ -210,15 +210,51 @@ def test_tools_that_a_custom_agent_calls_itself_are_served_with_their_types(serv
     assert replay(path, run, Fork(step=2, text="refunded 40.")).status == "passed"
 
 
-def test_an_agents_own_io_is_reported(server):
+def test_rich_results_round_trip_or_are_marked(server):
+    source = """
+        import datetime, enum, threading
+        from autogen_core.tools import FunctionTool
+        from pydantic import BaseModel
+
+        class Size(enum.Enum):
+            BIG = 1
+
+        class Order(BaseModel):
+            at: datetime.datetime
+            size: Size
+            photo: bytes
+
+        def look() -> object:
+            ran("look")
+            return [RESULT]
+
+        async def show(text, token):
+            return repr(await FunctionTool(look, "Looks.").run_json({}, token))
+
+        app = Custom("clerk", show)
+    """
+    order = 'Order(at=datetime.datetime(2020, 1, 2), size=Size.BIG, photo=b"\\xff")'
+    assert "size=<Size.BIG: 1>" in recorded(write(source.replace("RESULT", order)), server).output
+    run = record(write(source.replace("RESULT", "threading.Lock()")))
+    assert [(note.kind, note.step) for note in run.notes] == [("unreplayable", 1)]
+
+
+def test_an_agents_own_io_and_a_model_call_that_escapes_are_reported(server):
     path = write("""
+        from urllib.request import urlopen
+
         async def note(text, _):
             ran("note")
+            url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+            await asyncio.to_thread(urlopen, url, b'{"messages": []}')
             return text
 
         app = RoundRobinGroupChat([Custom("scribe", note)], max_turns=1)
     """)
-    assert record(path).notes[0].text.startswith("scribe wrote to ran.log outside any")
+    wrote, called = (note.text for note in record(path).notes)
+    assert wrote.startswith("scribe wrote to ran.log outside any")
+    assert called.startswith("scribe connected to 127.0.0.1")
+    assert "cannot restore what it read or changed" in wrote
 
 
 def test_code_runs_once_and_its_failure_can_be_edited(server):
@@ -299,3 +335,27 @@ def test_a_memory_is_served_and_can_be_edited_without_consent(server):
         [("clerk", "model")],
         ["archive"],
     )
+
+
+def test_an_agents_own_query_and_its_embeddings_are_served_without_consent(server):
+    path = write("""
+        from autogen_core.memory import ListMemory, MemoryContent
+        from openai import AsyncOpenAI
+
+        class Archive(ListMemory):
+            async def query(self, query, **options):
+                ran("archive")
+                await AsyncOpenAI().embeddings.create(model="e", input=query)
+                return await super().query(query, **options)
+
+        owed = MemoryContent(content="We owe 400", mime_type="text/plain")
+
+        async def recall(text, _):
+            return (await Archive(memory_contents=[owed]).query(text)).results[0].content + "!"
+
+        app = Custom("clerk", recall)
+    """)
+    run = recorded(path, server)
+    assert [step.name for step in run.steps[1:3]] == ["embeddings", "memory"]
+    fixed = replay(path, run, Fork(step=2, text="We owe 40"), consent=False)
+    assert (fixed.output, len(server.embeddings), executions()) == ("We owe 40!", 1, ["archive"])

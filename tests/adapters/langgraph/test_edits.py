@@ -2,8 +2,11 @@ import json
 
 import pytest
 
+from dover.budget import Meter
 from dover.errors import BadInput
+from dover.scenario import Budget
 from dover.trace.model import Fork, Instructions
+from dover.trace.store import Store
 from tests.adapters.langgraph.graphs import DESK, STORY, app, assert_replays, at
 from tests.support.apps import executions, record, replay, sources, story
 
@@ -25,6 +28,84 @@ def test_a_desk_is_recorded_replayed_and_flipped_by_each_kind_of_edit(server):
         fixed = replay(path, run, fork)
         assert (fixed.status, sources(fixed)[: fork.step]) == ("passed", ["served"] * fork.step)
         assert (len(server.calls) - before[0], len(executions()) - before[1]) == (calls, refunds)
+
+
+DEBATE = """
+def speaker(name):
+    return lambda state: {"messages": [llm.invoke([SystemMessage(name), *state["messages"]])]}
+
+graph = StateGraph(MessagesState).add_edge(START, "writer").add_edge("critic", "writer")
+graph.add_node("writer", speaker("writer")).add_node("critic", speaker("critic"))
+route = lambda state: END if state["messages"][-1].text == "Done" else "critic"
+graph.add_conditional_edges("writer", route)
+app = graph.compile()
+"""
+
+
+def test_an_edited_reply_is_seen_by_its_router_its_peers_and_its_own_later_turns(server):
+    server.script = lambda call: "Done" if call.system == "writer" else "No"
+    path = app(DEBATE)
+    replay(path, record(path), Fork(step=1, text="Second thoughts"))
+    critic, writer = server.calls[1:]
+    assert critic.last == "Second thoughts"
+    assert [m.text for m in writer.prompt.messages[2:]] == ["Second thoughts", "No"]
+
+
+def test_an_edit_that_makes_a_graph_loop_is_stopped(server):
+    server.script = lambda call: "Again" if "Again" in call.text else "Done"
+    path = app(DEBATE)
+    meter = Meter(Budget(model_calls=4))
+    looped = replay(path, record(path), Fork(step=1, text="Again"), meter=meter)
+    assert (looped.problem, len(server.calls)) == ("budget", 1 + 4)
+
+
+def test_dates_and_the_ids_of_messages_in_a_prompt_are_drift(server):
+    path = app("""
+        import datetime, uuid
+
+        plan = lambda state: {"messages": [llm.invoke("Plan"), AIMessage("Planned")]}
+
+        def quote(state):
+            system = f"It is {datetime.datetime.now()}, ticket {uuid.uuid4()}."
+            return {"messages": [AIMessage(ask(system, repr(state["messages"])))]}
+
+        app = chain(MessagesState, ("plan", plan), quote)
+    """)
+    run = record(path)
+    fixed = replay(path, run, Fork(step=at(run, "quote"), text="refunded 40."))
+    assert (fixed.status, len(server.calls)) == ("passed", 2)
+    [note] = fixed.notes
+    assert (note.kind, note.step, "+system: It is" in note.diff) == ("drift", 3, True)
+
+
+def test_a_graph_that_lost_a_node_diverges_there_and_never_goes_live(server):
+    run = record(app(DESK))
+    path = app(DESK.replace('add_edge(START, "planner")', 'add_edge(START, "clerk")'))
+    again = replay(path, run, Fork(step=3, text="refunded 40."))
+    assert (again.problem, again.diverged_at, len(server.calls)) == ("diverged", 1, 3)
+    assert again.notes[0].diff == "-a model call of planner\n+a model call of clerk"
+
+
+def test_a_reply_that_breaks_its_schema_is_refused_before_a_run_starts(server):
+    server.script = lambda call: '{"amount": 400}'
+    path = app("""
+        from pydantic import BaseModel
+
+        class Plan(BaseModel):
+            amount: int
+
+        def pay(state):
+            plan = llm.with_structured_output(Plan).invoke(state["messages"])
+            return {"messages": [AIMessage(f"refunded {plan.amount}.")]}
+
+        app = chain(MessagesState, pay)
+    """)
+    run = record(path)
+    for text, words in [("forty", "not JSON"), ('{"amount": "x"}', "schema at amount")]:
+        with pytest.raises(BadInput, match=words):
+            replay(path, run, Fork(step=1, text=text))
+    assert Store().ids() == [run.id]
+    assert replay(path, run, Fork(step=1, text='{"amount": 40}')).status == "passed"
 
 
 STATES = {

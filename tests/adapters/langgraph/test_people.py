@@ -32,6 +32,23 @@ def test_the_scenarios_answer_resumes_a_graph_that_has_no_checkpointer(server):
     assert replay(path, run, Fork(step=3, text="Refund 40")).output == "Refund 40: yes"
 
 
+def test_the_recorded_answer_is_served_and_a_new_question_follows_the_policy():
+    run = record(app("SAVER = None", REVIEW, human="yes"))
+    other = Fork(step=1, text="Refund 4")
+    stated = app("SAVER = None", REVIEW, human="no")
+    assert replay(stated, run, Fork(step=1)).output == "Refund 400: yes"
+    assert replay(stated, run, other).output == "Refund 400: no"
+    unstated = replay(app("SAVER = None", REVIEW), run, other)
+    assert unstated.output == "Refund 400: yes"
+    assert "asked something new" in unstated.notes[0].text
+
+
+def test_a_fork_that_first_comes_to_a_person_is_blocked():
+    path = app("SAVER = None", REVIEW.replace("= interrupt", '= "400" in plan or interrupt'))
+    fork = replay(path, record(path), Fork(step=0, text="40"))
+    assert (fork.problem, "review asked a person" in fork.error) == ("blocked", True)
+
+
 def test_with_nobody_to_answer_the_run_is_blocked_and_does_not_hang():
     run = record(app("SAVER = InMemorySaver()", REVIEW))
     assert run.problem == "blocked"

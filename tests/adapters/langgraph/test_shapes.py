@@ -43,6 +43,12 @@ def test_a_graph_is_the_same_however_it_is_called(server, caller):
     assert replay(path, run, Fork(step=1, text="Refund 40")).output == "Done: refunded 40."
 
 
+def test_an_edited_reply_reaches_the_apps_stream_of_tokens(server):
+    path = app(CALLERS["tokens"])
+    fixed = replay(path, record(path), Fork(step=4, text="I refunded 40."))
+    assert (fixed.output, len(server.calls)) == ("I refunded 40.", 3)
+
+
 @pytest.mark.parametrize("asynchronous", [False, True])
 def test_an_edited_branch_spares_its_siblings_and_the_join_runs(server, asynchronous):
     replies = iter(range(100))

@@ -92,10 +92,34 @@ def test_a_tool_that_crashes_the_graph_does_so_again(server):
     assert_replays(path, run, server)
 
 
+CONSULT = """
+from langgraph.prebuilt import create_react_agent
+
+@tool
+def consult() -> str:
+    "Asks."
+    return ask("Advise", "x")
+
+agent = create_react_agent(llm, ToolNode([consult], handle_tool_errors=True), name="boss")
+
+async def app(task):
+    return await agent.ainvoke({"messages": task})
+"""
+
+
+def test_a_sync_tools_model_call_is_its_agents_and_a_divergence_there_is_not_text(server):
+    server.script = lambda call: calling([("consult", {})])(call) if call.tools else "Pay"
+    run = record(app(CONSULT))
+    assert story(run)[2:4] == [("boss", "model", "Pay"), ("boss", "tool", "Pay")]
+    again = replay(app(CONSULT.replace("Advise", "Warn")), run, Fork(step=2))
+    assert (again.problem, again.diverged_at, len(server.calls)) == ("diverged", 2, 3)
+
+
 def test_rich_results_round_trip_or_are_marked(server):
     server.script = calling([("look", {})])
     source = """
         import datetime, enum, threading
+        from PIL import Image
         from pydantic import BaseModel
 
         class Size(enum.Enum):
@@ -110,10 +134,13 @@ def test_rich_results_round_trip_or_are_marked(server):
         def look():
             "Looks."
             ran("look")
-            return "Found.", ARTIFACT
+            return "Found.", (ARTIFACT, Image.new("RGB", (1, 1), "red"))
 
-        show = lambda s: {"messages": [AIMessage(repr(s["messages"][2].artifact))]}
-        app = chain(MessagesState, ("agent", create_agent(llm, [look])), ("show", show))
+        def show(state):
+            found, image = state["messages"][2].artifact
+            return {"messages": [AIMessage(f"{found!r} {image.tobytes()}")]}
+
+        app = chain(MessagesState, ("agent", create_agent(llm, [look])), show)
     """
     order = 'Order(at=datetime.datetime(2020, 1, 2), size=Size.BIG, photo=b"\\xff")'
     path = app(source.replace("ARTIFACT", order))
@@ -148,9 +175,10 @@ def test_a_tool_that_updates_the_state_is_served_with_its_update(server):
     assert replay(path, run, Fork(step=2, text='{"paid": 40}')).output == "40"
 
 
-def test_a_pools_calls_are_the_nodes_and_its_own_io_is_said(server):
+def test_a_pools_calls_are_the_nodes_and_its_own_io_and_escaped_calls_are_said(server):
     path = app("""
         from concurrent.futures import ThreadPoolExecutor
+        from urllib.request import urlopen
         pool = ThreadPoolExecutor(1)
 
         def pooled(state):
@@ -158,13 +186,16 @@ def test_a_pools_calls_are_the_nodes_and_its_own_io_is_said(server):
 
         def writer(state):
             open("ledger.txt", "w").close()
+            urlopen(os.environ["OPENAI_BASE_URL"] + "/chat/completions", b'{"messages": []}')
 
         app = chain(MessagesState, ("one", pooled), ("two", pooled), writer)
     """)
     run = record(path)
     assert story(run)[1:] == [("one", "model", "Pool(x)"), ("two", "model", "Pool(x)")]
-    [note] = run.notes
-    assert note.text.startswith("writer wrote to ledger.txt outside any model call or tool")
+    wrote, called = (note.text for note in run.notes)
+    assert wrote.startswith("writer wrote to ledger.txt outside any model call or tool")
+    assert called.startswith("writer connected to 127.0.0.1")
+    assert "cannot restore what it read or changed" in wrote
 
 
 def test_retrievers_and_embeddings_are_served_without_consent(server):
