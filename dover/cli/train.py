@@ -74,7 +74,7 @@ def command(
             "Write `--method grpo --model NAME`, with a Hugging Face chat model or its folder.",
         )
     target = out or Store().prepare() / (tracer.FOLDER if model else ranker.SHIPPED.name)
-    _check_target(target, folder=model is not None)
+    _check_target(target, folder=model is not None, own=out is None)
     if not folders and not labelled_folder().exists():
         raise BadInput(
             "There are no labelled failures yet.",
@@ -102,23 +102,33 @@ def command(
     say_notes(result.notes)
 
 
-def _check_target(path: Path, *, folder: bool) -> None:
-    """Only an earlier result is written over."""
-    from dover.locators import ranker, tracer
+def _check_target(path: Path, *, folder: bool, own: bool) -> None:
+    """Only an earlier result is written over. In dover's `own` place, it may be damaged."""
+    from dover.learn.checkpoints import Checkpoints
+    from dover.locators import tracer
 
     if not path.exists():
         return
     if folder and path.is_dir():
-        names = {entry.name for entry in path.iterdir()}
-        if not names or names & {tracer.CARD, "checkpoints"}:
+        saved, card = Checkpoints(path), path / tracer.CARD
+        if own or not any(path.iterdir()) or b"dover-tracer" in _head(card):
+            return
+        # A training that was interrupted has no card yet.
+        if saved.latest or (saved.folders and [*path.iterdir()] == [saved.root]):
             return
     elif not folder and path.is_file():
-        with path.open("rb") as file:
-            head = file.read(200)
-        if not head or b"dover-ranker" in head or path.name == ranker.SHIPPED.name:
+        head = _head(path)
+        if own or not head or b"dover-ranker" in head:
             return
     what = "a tracer's folder" if folder else "a ranker's file"
     raise BadInput(f"{path} is there already, and is not {what}.", "Give --out another path.")
+
+
+def _head(path: Path) -> bytes:
+    if not path.is_file():
+        return b""
+    with path.open("rb") as file:
+        return file.read(200)
 
 
 def _print_ranker(result: "Fitted", use: str) -> None:

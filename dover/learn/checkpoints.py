@@ -17,6 +17,7 @@ from dover.locators.tracer import CARD, Tracer
 from dover.trace.shape import Shape
 
 VERSION = 1
+_FOLDERS = "step-" + "[0-9]" * 9
 _STATE = "training.json"
 _OPTIMISER = "optimizer.safetensors"
 _FRESH = "Add --fresh to start again."
@@ -62,8 +63,13 @@ class Checkpoints:
         self.root = out / "checkpoints"
 
     @property
+    def folders(self) -> list[Path]:
+        """Whole or not. Other trainers too keep a folder called `checkpoints`."""
+        return list(self.root.glob(_FOLDERS))
+
+    @property
     def latest(self) -> Path | None:
-        whole = [path.parent for path in self.root.glob(f"step-*/{_STATE}")]
+        whole = [folder for folder in self.folders if (folder / _STATE).exists()]
         return max(whole, default=None)
 
     def read(self, folder: Path) -> State:
@@ -84,7 +90,7 @@ class Checkpoints:
         tensors = {f"{n}.{name}": value for n in held for name, value in held[n].items()}
         save_file(tensors, folder / _OPTIMISER)
         write_atomic(folder / _STATE, state.model_dump_json() + "\n")
-        for other in self.root.glob("step-*"):
+        for other in self.folders:
             if other != folder:
                 shutil.rmtree(other)
 
@@ -102,7 +108,7 @@ class Checkpoints:
         optimiser.load_state_dict(optimiser.state_dict() | {"state": held})
 
     def clear(self) -> None:
-        for folder in self.root.glob("step-*"):
+        for folder in self.folders:
             shutil.rmtree(folder)
         if self.root.is_dir() and not any(self.root.iterdir()):
             self.root.rmdir()

@@ -79,7 +79,7 @@ def train(
     """Goes on from the checkpoint in `out`, if there is one."""
     tracers.require("torch", "trl")
     # With several, the Trainer would multiply each batch, and so mix the groups of rollouts.
-    os.environ.setdefault("CUDA_VISIBLE_DEVICES", "0")
+    os.environ["CUDA_VISIBLE_DEVICES"] = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]
     known, held, notes = examples_from(logs, settings)
     checkpoints = Checkpoints(out)
     data = sha256(json.dumps([known, held]).encode()).hexdigest()[:16]

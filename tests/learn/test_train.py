@@ -1,11 +1,12 @@
 import json
+import os
 from math import exp
 from pathlib import Path
 
 import pytest
 
 from dover.errors import BadInput
-from dover.learn import examples
+from dover.learn import examples, grpo
 from dover.learn.checkpoints import Checkpoints
 from dover.learn.reward import clip_range, reward
 from dover.locators import ranker, tracer
@@ -63,6 +64,63 @@ def test_bad_input_is_named(cli, args, said):
 
     assert result.code == 2
     assert said in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("file", "args"),
+    [
+        ("mine/checkpoints/step-100/weights", ["-m", "grpo", "--model", "m", "--out", "mine"]),
+        ("mine/tracer.json", ["-m", "grpo", "--model", "m", "--out", "mine"]),
+        ("mine/ranker.json", ["--out", "mine/ranker.json"]),
+    ],
+)
+def test_a_familiar_name_does_not_make_a_file_dovers(cli, file, args):
+    Path(file).parent.mkdir(parents=True)
+    Path(file).write_text("{}")
+
+    result = cli("train", write_logs("logs", tasks=1), *args)
+
+    assert (result.code, Path(file).read_text()) == (2, "{}")
+    assert "is there already" in result.stderr
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        ["tracer.json", "config.json"],
+        ["checkpoints/step-000000000/config.json"],
+        ["checkpoints/step-000000020/training.json", "config.json"],
+    ],
+)
+def test_a_finished_or_interrupted_tracer_may_be_trained_again(cli, monkeypatch, files):
+    monkeypatch.setattr(tracer, "find_spec", lambda name: None)
+    for file in files:
+        Path("mine", file).parent.mkdir(parents=True, exist_ok=True)
+        Path("mine", file).write_text((FIXTURES / "v1" / "tracer.json").read_text())
+
+    result = cli("train", write_logs("logs", 1), "-m", "grpo", "--model", "m", "--out", "mine")
+
+    assert "`train` extra" in result.stderr
+
+
+def test_only_dovers_checkpoints_are_deleted():
+    for name in ("step-100", "step-000000020"):
+        Path("checkpoints", name).mkdir(parents=True)
+
+    Checkpoints(Path()).clear()
+
+    assert [path.name for path in Path("checkpoints").iterdir()] == ["step-100"]
+
+
+@pytest.mark.parametrize(("given", "used"), [("2,3", "2"), ("", "")])
+def test_training_takes_only_the_first_gpu_that_it_is_given(monkeypatch, given, used):
+    monkeypatch.setattr(tracer, "require", lambda *modules: None)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", given)
+
+    with pytest.raises(BadInput):
+        grpo.train([], Path("out"), grpo.Settings("m"))
+
+    assert os.environ["CUDA_VISIBLE_DEVICES"] == used
 
 
 def test_without_pytorch_both_commands_name_the_extra(cli, monkeypatch):
