@@ -7,10 +7,13 @@ from typing import Literal
 from pydantic import Field
 
 from dover import locators
-from dover.errors import CouldNotTell, OverBudget
+from dover.errors import BadInput, CouldNotTell, OverBudget
 from dover.findings import Tally
 from dover.learn.failures import Failure, Failures
+from dover.llm import Llm
 from dover.llm.quoting import excerpt
+from dover.locators import ranker
+from dover.locators import tracer as tracers
 from dover.pipeline import Options, Progress
 from dover.pipeline.candidate import Test
 from dover.pipeline.lab import trouble
@@ -52,7 +55,7 @@ def feed_back(
     tracer: Path | None = None,
     on_progress: Callable[[Progress], None] = lambda progress: None,
 ) -> Feedback:
-    locators.find_method(method)  # A mistyped name should cost no run.
+    notes = _check_locator(scenario, options, method, tracer)
     failures, cases = Failures(scenario, options, on_progress), []
     for case, given in failures:
         cases.append(result := FedBack(name=case.name, outcome="passed"))
@@ -71,8 +74,30 @@ def feed_back(
         cases=cases,
         feedback=_sum([case.feedback for case in cases]),
         retry=_sum([case.retry for case in cases]),
-        notes=failures.notes,
+        notes=[*notes, *failures.notes],
     )
+
+
+def _check_locator(
+    scenario: Scenario, options: Options, method: str | None, tracer: Path | None
+) -> list[str]:
+    """A locator that cannot work should cost no run. Gives notes on the flags that go unused."""
+    locator, notes = locators.find_method(method), []
+    if locator.uses_ranker:
+        ranker.choose(options.ranker)
+    elif options.ranker:
+        notes.append(f"--ranker was not used: {method} does not read it.")
+    if method == "tracer":
+        tracers.load(tracer)
+    elif tracer:
+        notes.append("--tracer was not used: add --method tracer.")
+    is_judge = locator.uses_model and not locator.uses_ranker
+    if is_judge and not Llm.from_scenario(scenario, home=options.store.home):
+        raise BadInput(
+            f"The method {method} asks the debugger model, and none is set.",
+            "Add `debugger: {model: NAME}` to the scenario, or set DOVER_MODEL.",
+        )
+    return notes
 
 
 def _diagnose(run: Run, ranking: locators.Ranking, result: FedBack) -> Instructions:

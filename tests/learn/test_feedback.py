@@ -1,3 +1,5 @@
+import pytest
+
 from tests.learn import team
 from tests.support.apps import executions
 
@@ -37,3 +39,30 @@ def test_it_asks_before_tools_run_again(cli, server):
     server.script = team.careless
 
     assert (cli("feedback", team.write(tools=None)).code, executions()) == (2, ["refund"])
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [
+        (["--method", "rule"], "Did you mean 'rules'?"),
+        (["--ranker", "missing.json"], "does not exist"),
+        (["--method", "tracer"], "There is no tracer"),
+        (["--method", "hybrid"], "Add `debugger: {model: NAME}`"),
+    ],
+)
+def test_a_locator_that_cannot_work_is_refused_before_any_run(cli, server, flags, said):
+    server.script = team.careless
+
+    result = cli("feedback", team.write(), *flags)
+
+    assert (result.code, server.calls) == (2, [])
+    assert said in result.stderr
+
+
+def test_it_says_which_locator_was_given_and_not_used(cli, server):
+    server.script = team.model
+
+    said = cli("feedback", team.write(), "-m", "rules", "--ranker", "r", "--tracer", "t").stderr
+
+    assert "--ranker was not used" in said
+    assert "--tracer was not used" in said
