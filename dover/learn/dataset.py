@@ -2,13 +2,14 @@
 
 import json
 import threading
+from hashlib import sha256
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import Field, ValidationError
 
 from dover import checks
-from dover.engine.environment import environment
+from dover.engine.environment import environment, unnamed_variables
 from dover.errors import BadInput
 from dover.files import refuse_newer, write_atomic
 from dover.llm.transcript import task_text
@@ -60,9 +61,10 @@ class Dataset:
     def __init__(self, folder: Path, scenario: Scenario) -> None:
         if folder.exists() and not folder.is_dir():
             raise BadInput(f"{folder} is a file.", "Give --out a folder.")
-        self.folder, self.name = folder, str(scenario.path)
-        self._scenario = scenario
+        self.folder, self._scenario = folder, scenario
         self._redact = Redactor(scenario.redact, environment(scenario, replay=False, offline=False))
+        self._redact.add_variables(unnamed_variables(scenario))
+        self.name = self.key_for(str(scenario.path))
         self._lock = threading.Lock()
         entries, damaged = read_evidence(folder)
         self.notes = []
@@ -76,8 +78,19 @@ class Dataset:
         ]
         folder.mkdir(parents=True, exist_ok=True)
 
+    def mask(self, text: str) -> str:
+        """For texts only. A pattern may also match an id, a step's number or a field's name."""
+        return self._redact.json(text)
+
+    def key_for(self, name: str) -> str:
+        """The name, or its digest if it holds a secret: masked, it could pass for another."""
+        if self.mask(name) == name:
+            return name
+        return sha256(name.encode(errors="replace")).hexdigest()[:16]
+
     def add(self, evidence: Evidence) -> None:
-        line = json.dumps(self._redact.data(evidence.model_dump())).encode() + b"\n"
+        texts = {name: self.mask(getattr(evidence, name)) for name in ("agent", "right", "wrong")}
+        line = json.dumps(evidence.model_dump() | texts).encode() + b"\n"
         with self._lock, (self.folder / EVIDENCE).open("a+b") as file:
             if file.tell():
                 file.seek(-1, 2)
@@ -88,23 +101,27 @@ class Dataset:
     def add_failure(self, evidence: Evidence, run: Run, step: int, reason: str) -> Path:
         evidence.log = f"{run.id}.json"
         self.add(evidence)
-        document = self._redact.data(self._document(run, step, reason))
+        document = self._document(run, step, reason)
         write_atomic(path := self.folder / evidence.log, json.dumps(document, indent=4) + "\n")
         return path
 
     def _document(self, run: Run, step: int, reason: str) -> dict[str, Any]:
-        expect = self._scenario.case_for(run).expect
-        instructions = {agent: run.instructions(agent) for agent in run.agents}
+        expect, mask = self._scenario.case_for(run).expect, self.mask
+        answer = "\n".join(checks.expected_texts(expect)) or checks.describe(expect)
+        instructions = {mask(agent): mask(run.instructions(agent)) for agent in run.agents}
         return {
             "is_correct": False,
-            "question": task_text(run) or _first_request(run),
-            "question_ID": run.case or run.id,
+            "question": mask(task_text(run) or _first_request(run)),
+            "question_ID": mask(run.case) if run.case else run.id,
             "level": "",
-            "ground_truth": "\n".join(checks.expected_texts(expect)) or checks.describe(expect),
-            "history": list(map(as_message, run.steps)),
-            "mistake_agent": run.steps[step].agent,
+            "ground_truth": mask(answer),
+            "history": [
+                message | {"content": mask(message["content"]), "name": mask(message["name"])}
+                for message in map(as_message, run.steps)
+            ],
+            "mistake_agent": mask(run.steps[step].agent),
             "mistake_step": str(step),
-            "mistake_reason": reason,
+            "mistake_reason": mask(reason),
             "system_prompt": {agent: text for agent, text in instructions.items() if text},
         }
 

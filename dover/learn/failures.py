@@ -31,6 +31,7 @@ class Failures:
     ) -> None:
         self._scenario, self._options, self._on_progress = scenario, options, on_progress
         self._cases = intake.cases_of(scenario, options)
+        intake.adopt(options)
         self._runner = engine.Runner(
             scenario, options.store, options.jobs, consent=options.consent, live=options.live
         )

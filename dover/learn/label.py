@@ -1,8 +1,8 @@
 """Counterfactual labels: the earliest step of a failed run whose correction makes it pass."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Literal
 
 from pydantic import Field
@@ -55,26 +55,43 @@ def label(
 ) -> Labels:
     failures, cases = Failures(scenario, options, on_progress), []
     for case, given in failures:
-        key = fingerprint(given) if given else case.name
-        if known := next((e for e in dataset.entries if e.key == key and e.log), None):
+        key = fingerprint(given) if given else dataset.key_for(case.name)
+        if known := _known(dataset, key, given):
             cases.append(_labelled(case.name, known, "It was labelled before."))
             continue
+        run = given
         try:
             with failures.open(case, given) as failure:
                 if failure is None:
                     cases.append(LabelledCase(name=case.name, outcome="passed"))
                 else:
-                    cases.append(_label(failure, key, scenario, dataset))
+                    run = failure.run
+                    wishes = _wishes(scenario, run, failures.notes)
+                    cases.append(_label(failure, key, wishes, dataset))
         except CouldNotTell as error:
             note = f"{error.cause} {error.fix}".strip()
-            cases.append(LabelledCase(name=case.name, outcome="error", note=note))
+            cases.append(
+                LabelledCase(
+                    name=case.name, outcome="error", run=run.id if run else None, note=note
+                )
+            )
     return Labels(out=str(dataset.folder), cases=cases, notes=[*dataset.notes, *failures.notes])
 
 
-def _label(failure: Failure, key: str, scenario: Scenario, dataset: Dataset) -> LabelledCase:
+def _known(dataset: Dataset, key: str, given: Run | None) -> Evidence | None:
+    """A run may also have its log from when its task was labelled, or from `dover inject`."""
+    for entry in reversed(dataset.entries):
+        if entry.log and (entry.key == key or (given and entry.log == f"{given.id}.json")):
+            return entry
+    return None
+
+
+def _label(
+    failure: Failure, key: str, wishes: list[Intervention], dataset: Dataset
+) -> LabelledCase:
     run, name = failure.run, failure.case.name
     site, allowance = Site(failure.lab, run, _rank(run)), Allowance()
-    note = "No correction that was tried makes it pass."
+    note, caveat = "No correction that was tried makes it pass.", ""
     try:
         if failure.llm:
             _correct_in_order(failure, failure.llm, site, allowance)
@@ -86,17 +103,18 @@ def _label(failure: Failure, key: str, scenario: Scenario, dataset: Dataset) -> 
                 allowance,
                 Grader(failure.lab, None, run, ()),
                 rank=_rank,
-                interventions=[wish for wish in scenario.interventions if _applies(wish, run)],
+                interventions=wishes,
                 doing=failure.doing,
             ).run()
     except OverBudget as error:
         note = f"{error.cause} {error.fix}".strip()
+        caveat = f"The search ended early, so an earlier step may be at fault. {error.cause}"
     if not (found := cause.decisive([site])):
         stuck = next((arm.stuck for arm in failure.lab.forks_of(run) if arm.stuck), None)
         if stuck:
             return LabelledCase(name=name, outcome="error", run=run.id, note=trouble(stuck))
         return LabelledCase(name=name, outcome="unlabelled", run=run.id, note=note)
-    return _labelled(name, _keep(found[1], key, dataset))
+    return _labelled(name, _keep(found[1], key, dataset), caveat)
 
 
 def _correct_in_order(failure: Failure, llm: Llm, site: Site, allowance: Allowance) -> None:
@@ -106,7 +124,7 @@ def _correct_in_order(failure: Failure, llm: Llm, site: Site, allowance: Allowan
         failure.doing(f"correcting step {step}")
         fork = debugger.correct(llm, site.run, step, answer=answer, check=fits)
         if fork and (candidate := site.admit(Proposal("the corrector", fork, ""), 1)):
-            while candidate.test.is_open():
+            while candidate.test.is_hopeful:
                 candidate.test.advance(site.lab, allowance)
             if cause.decisive([site]):
                 return
@@ -121,7 +139,8 @@ def _keep(candidate: Candidate, key: str, dataset: Dataset) -> Evidence:
         run=candidate.run.id,
         step=step.index,
         agent=step.agent,
-        right=fork.instructions.text if fork.instructions else fork.text or "",
+        # Masked before the reason shortens it, since a part of a secret would not be known.
+        right=dataset.mask(fork.instructions.text if fork.instructions else fork.text or ""),
         wrong=step.text,
         right_runs=statuses(edited),
         wrong_runs=statuses(control),
@@ -143,7 +162,7 @@ def _labelled(name: str, evidence: Evidence, note: str = "") -> LabelledCase:
     return LabelledCase(
         name=name,
         outcome="labelled",
-        run=evidence.run,
+        run=Path(evidence.log or evidence.run).stem,  # An injected failure is a fork of `run`.
         step=evidence.step,
         agent=evidence.agent,
         correction=evidence.right,
@@ -158,8 +177,13 @@ def _rank(run: Run) -> list[locators.Suspect]:
     return locators.rank(run).suspects
 
 
-def _applies(wish: Intervention, run: Run) -> bool:
-    """An edit of the task would put the label on a step that no locator may blame."""
-    with suppress(BadInput):
-        return run.steps[user.propose(wish, run).fork.step].kind != "task"
-    return False
+def _wishes(scenario: Scenario, run: Run, notes: list[str]) -> list[Intervention]:
+    """The interventions that apply. One of the task would label a step that none may blame."""
+    wishes = []
+    for wish in scenario.interventions:
+        try:
+            if run.steps[user.propose(wish, run).fork.step].kind != "task":
+                wishes.append(wish)
+        except BadInput as error:
+            notes.append(f"{error.cause} {error.fix}".strip())
+    return wishes

@@ -212,3 +212,25 @@ def test_the_first_format_of_evidence_is_read_and_a_newer_one_refused(inject):
     result = inject(team.write(), 1)
     assert result.code == 2
     assert "Upgrade dover" in result.stderr
+
+
+def test_patterns_mask_only_texts_so_the_folder_is_read_and_the_work_goes_on(inject, cli, server):
+    # They match the scenario's path, a fault's key, a step's number, an outcome and a log's name.
+    patterns = [r"scenario\.yaml", "^[0-9a-f]{16}$", r"^\d$", "^mistake_", r"\.json$"]
+    scenario = team.write(redact=patterns)
+    assert inject(scenario, 1, "--fault", "tool-error").code == 0
+    server.calls.clear()
+
+    again = inject(scenario, 1, "--fault", "tool-error")
+
+    assert (again.json["count"], server.calls) == (1, [])
+    assert cli("bench", "out", "--json").json["logs"] == 1
+    assert "scenario.yaml" not in Path("out/evidence.ndjson").read_text()
+
+
+def test_a_secret_in_the_apps_own_env_file_stays_out_of_the_answer(inject):
+    Path(".env").write_text("DESK_TOKEN=refunded 40\n")
+
+    assert inject(team.write(), 1, "--fault", "tool-error").code == 0
+
+    assert team.logs()[0]["ground_truth"] == "[secret:DESK_TOKEN]."

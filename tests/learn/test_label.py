@@ -1,11 +1,15 @@
+import shutil
 from pathlib import Path
 
+from dover.errors import CouldNotTell, OverBudget
+from dover.learn import label
 from dover.learn.dataset import read_evidence
 from dover.trace.store import Store
 from tests.learn import team
 from tests.support.apps import executions, record
 
 DEBUGGER = {"model": "debugger"}
+MENDS = {"agent": "planner", "text": "Refund 40"}
 
 
 def test_the_label_is_the_earliest_step_whose_correction_flips_the_run(cli, server):
@@ -40,6 +44,10 @@ def test_the_label_is_the_earliest_step_whose_correction_flips_the_run(cli, serv
     again = cli("label", scenario, "--out", "out")
     assert "labelled before" in again.stderr
     assert "1 labelled failure in out; 1 passed" in again.stdout
+
+    server.calls.clear()
+    by_run = cli("label", scenario, "--run", failed["run"], "--out", "out")
+    assert ("labelled before" in by_run.stderr, server.calls) == (True, [])
 
 
 def test_pasting_the_answer_into_the_last_step_labels_nothing(cli, server):
@@ -84,3 +92,85 @@ def test_a_correction_that_recorded_replies_cannot_test_is_not_called_useless(cl
     assert (result.code, result.json["cases"][0]["outcome"]) == (3, "error")
     assert "replies are recorded samples" in result.stderr
     assert "needs a live model" in result.stderr
+
+
+def test_a_needless_correction_does_not_use_up_the_budget_where_its_control_passes(cli, server):
+    def unlucky(call):
+        reply = team.model(call)
+        if isinstance(reply, team.ToolCall):
+            reply.arguments = {"amount": 400}
+        return reply
+
+    server.script = unlucky
+    run = record(scenario := team.write(debugger=DEBUGGER, budget={"replays": 36}))
+    corrections = {1: "Please refund 40", 2: 'refund({"amount": 40})'}
+    server.script = team.with_debugger(team.model, lambda at, _: {"text": corrections.get(at)})
+
+    (case,) = cli("label", scenario, "--run", run.id, "--json").json["cases"]
+
+    assert (case["outcome"], case["step"]) == ("labelled", 2)
+
+
+def test_the_label_of_an_injected_failure_is_not_written_over(cli, server):
+    server.script = team.model
+    flags = "--count", 1, "--repeat", 1, "--fault", "tool-error", "--out", "out", "--json"
+    (name,) = cli("inject", scenario := team.write(), *flags).json["files"]
+    before, run = team.logs(), Path(name).stem
+
+    (case,) = cli("label", scenario, "--run", run, "--out", "out", "--json").json["cases"]
+
+    assert (case["run"], case["note"], team.logs()) == (run, "It was labelled before.", before)
+
+
+def test_a_run_from_a_file_is_kept_beside_its_replays(cli, server):
+    server.script = team.careless
+    run = record(scenario := team.write(budget={"replays": 1}))
+    shutil.move(Store().path(run.id), "sent.jsonl")
+
+    cli("label", scenario, "--run", "sent.jsonl")
+
+    assert run.id in Store().ids()
+
+
+def test_no_part_of_a_secret_survives_in_a_shortened_correction(cli, server, monkeypatch):
+    monkeypatch.setenv("DESK_TOKEN", "swordfish" * 40)
+    server.script = team.careless
+    wish = MENDS | {"text": f"Refund 40 {'swordfish' * 40}"}
+
+    result = cli("label", team.write(interventions=[wish]), "--out", "out", "--json")
+
+    assert result.json["cases"][0]["correction"] == "Refund 40 [secret:DESK_TOKEN]"
+    assert "swordfish" not in "".join(path.read_text() for path in Path("out").iterdir())
+
+
+def test_an_intervention_that_names_no_agent_of_the_run_is_noted(cli, server):
+    server.script = team.careless
+    scenario = team.write(interventions=[MENDS | {"agent": "planer"}], budget={"replays": 2})
+
+    assert "Did you mean 'planner'?" in cli("label", scenario).stderr
+
+
+def test_a_label_says_that_its_search_ended_early(cli, server, monkeypatch):
+    def cut_short(search, real=label.Search.run):
+        real(search)
+        raise OverBudget("The budget is spent.")
+
+    monkeypatch.setattr(label.Search, "run", cut_short)
+    server.script = team.careless
+
+    (case,) = cli("label", team.write(interventions=[MENDS]), "--json").json["cases"]
+
+    assert case["outcome"] == "labelled"
+    assert "an earlier step may be at fault" in case["note"]
+
+
+def test_after_an_outage_it_names_the_run_that_failed(cli, server, monkeypatch):
+    def down(search):
+        raise CouldNotTell("The endpoint is down.")
+
+    monkeypatch.setattr(label.Search, "run", down)
+    server.script = team.careless
+
+    result = cli("label", team.write(), "--json")
+
+    assert (result.code, Store().load(result.json["cases"][0]["run"]).status) == (3, "failed")
