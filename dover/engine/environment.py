@@ -7,6 +7,7 @@ from contextlib import suppress
 from dover.errors import BadInput
 from dover.files import read_env
 from dover.scenario import Scenario
+from dover.trace.redact import Redactor
 
 # SDKs refuse to start without a key, even when the journal will answer every call.
 KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "AZURE_OPENAI_API_KEY")
@@ -42,3 +43,10 @@ def unnamed_variables(scenario: Scenario) -> dict[str, str]:
         if (path := scenario.folder / ".env").is_file():
             return read_env(path)
     return {}
+
+
+def redactor_for(scenario: Scenario) -> Redactor:
+    """One that knows every secret that the scenario's app may have read from a variable."""
+    redactor = Redactor(scenario.redact, environment(scenario, replay=False, offline=False))
+    redactor.add_variables(unnamed_variables(scenario))
+    return redactor

@@ -69,7 +69,7 @@ class Guest:
             elif error is not None:
                 run.status, run.problem, run.stopped = "error", "interrupted", True
                 run.error = "The caller stopped the app before it ended."
-            session.append("end", session.redactor.data(journal.ending(run)))
+            session.append("end", session.redactor.record(journal.ending(run)))
             if session.open:
                 session.close()
 

@@ -26,6 +26,8 @@ class Job(Shape):
     tolerant: bool = False
     """The app has not changed since the recording, so whatever differs is drift."""
     env: dict[str, str] = Field(default_factory=dict)
+    unnamed: dict[str, str] = Field(default_factory=dict)
+    """The variables of a .env beside the app, which may read them and never export them."""
     path: list[str] = Field(default_factory=list)
 
     @property

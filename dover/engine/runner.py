@@ -15,7 +15,7 @@ from dover.budget import Meter
 from dover.engine import edits, replies
 from dover.engine.attendant import Attendant
 from dover.engine.consent import Consent, Permission, mistyped_stubs
-from dover.engine.environment import environment, unnamed_variables
+from dover.engine.environment import environment, redactor_for, unnamed_variables
 from dover.engine.job import Ending, Job
 from dover.engine.process import imports
 from dover.engine.process.launcher import Worker
@@ -104,7 +104,7 @@ class Runner:
         self.prepare(run, fork)
         case = case or self.scenario.case_for(run)
         # The journal's task is masked, and the app must be given the real one.
-        masked = Redactor(self.scenario.redact).data([case.task, case.turns])
+        masked = redactor_for(self.scenario).data([case.task, case.turns])
         asked = case if masked == [run.task, run.turns] else run
         header = self._header(case=case.name, task=asked.task, turns=asked.turns)
         header.parent, header.fork, header.amendments = run.id, fork, list(run.amendments)
@@ -153,9 +153,11 @@ class Runner:
             consented=self.permission.given,
             tolerant=tolerant,
             env=env,
+            unnamed=unnamed_variables(self.scenario),
             path=[str(Path(entry).absolute()) for entry in sys.path],
         )
         redactor = Redactor(self.scenario.redact, env)
+        redactor.add_variables(job.unnamed)
         with self._lock:
             book = None if unedited else self._book
         with self._slots:
@@ -163,7 +165,7 @@ class Runner:
                 raise CouldNotTell("The work was cancelled.")
             if self.meter:
                 self.meter.take_replay()
-            masked = Run.model_validate(redactor.data(journal.fields(header)))
+            masked = Run.model_validate(redactor.record(journal.fields(header)))
             writer = self.store.begin(masked)
             try:
                 run = self._conclude(job, self._attend(job, book, redactor), redactor, writer)
@@ -187,7 +189,6 @@ class Runner:
         finally:
             with self._lock:
                 self._running.remove(attendant)
-        redactor.add_variables(unnamed_variables(self.scenario))
         if captured := attendant.captured:
             ending.outage = captured.outage
         return ending
@@ -223,7 +224,7 @@ class Runner:
         if ending.outage and run.status != "passed":
             run.status, run.problem = "error", "outage"
             run.error, run.traceback = f"{ending.outage} {_OUTAGE_FIX}", None
-        end = redactor.data(journal.ending(run))
+        end = redactor.record(journal.ending(run))
         with suppress(OSError):  # On a full disk, the journal stays as one that was interrupted.
             writer.append("end", end)
         masked = Run(id=run.id, **end)

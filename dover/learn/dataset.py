@@ -9,7 +9,7 @@ from typing import Any, Literal
 from pydantic import Field, ValidationError
 
 from dover import checks
-from dover.engine.environment import environment, unnamed_variables
+from dover.engine.environment import redactor_for
 from dover.errors import BadInput
 from dover.files import refuse_newer, write_atomic
 from dover.llm.transcript import task_text
@@ -18,7 +18,6 @@ from dover.text import count
 from dover.trace.importers.who_and_when import as_message
 from dover.trace.model import Run
 from dover.trace.prompt import Prompt
-from dover.trace.redact import Redactor
 from dover.trace.shape import Shape
 
 VERSION = 1
@@ -62,8 +61,7 @@ class Dataset:
         if folder.exists() and not folder.is_dir():
             raise BadInput(f"{folder} is a file.", "Give --out a folder.")
         self.folder, self._scenario = folder, scenario
-        self._redact = Redactor(scenario.redact, environment(scenario, replay=False, offline=False))
-        self._redact.add_variables(unnamed_variables(scenario))
+        self._redact = redactor_for(scenario)
         self.name = self.key_for(str(scenario.path))
         self._lock = threading.Lock()
         entries, damaged = read_evidence(folder)

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from dover.engine.environment import redactor_for
 from dover.files import write_atomic
 from dover.findings import Archive, Investigation, LastingFix
 from dover.patch import Patch, make_patch
@@ -28,7 +29,7 @@ def publish(
             _write_patch(fix, options.store.load(case.run), scenario, path)
     found.report = str(report)
     found = Investigation.model_validate(
-        _masked(found.model_dump(mode="json"), Redactor(scenario.redact))
+        _masked(found.model_dump(mode="json"), redactor_for(scenario))
     )
     archive.save(found)
     write_investigation(found, options.store, report)
@@ -38,7 +39,7 @@ def publish(
 def _write_patch(fix: LastingFix, run: Run, scenario: Scenario, path: Path) -> None:
     agent = fix.change.agent
     others = [run.instructions(other) for other in run.agents if other != agent]
-    redactor = Redactor(scenario.redact)
+    redactor = redactor_for(scenario)
     # A patch quotes the lines around its change, and one of them may hold a key.
     for context in (3, 1):
         patch = make_patch(scenario.folder, run.instructions(agent), fix.change, others, context)

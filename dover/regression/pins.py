@@ -13,7 +13,7 @@ from typing import Any
 
 from pydantic import Field, ValidationError
 
-from dover.engine.environment import KEYS, environment
+from dover.engine.environment import KEYS, environment, redactor_for
 from dover.errors import BadInput
 from dover.findings import Experiment, Tally, Verdict
 from dover.regression import formats
@@ -82,7 +82,7 @@ class Pin:
             scenario={},
         )
         pin = cls(folder, manifest)
-        clean = pin._cleaner(_redactor(scenario))
+        clean = pin._cleaner(redactor_for(scenario))
         copy = journal.fields(scenario, mode="json", exclude=_NOT_COPIED)
         copy["cases"] = [journal.fields(case, mode="json")]
         asked = case.turns or case.task
@@ -126,7 +126,7 @@ class Pin:
         asked = pinned.turns or pinned.task
         alike = [case for case in scenario.cases if (case.turns or case.task) == asked]
         if not alike and re.search(r"\[(redacted]|secret:)", str(asked)):
-            mask = _redactor(scenario).data
+            mask = redactor_for(scenario).data
             alike = [case for case in scenario.cases if mask(case.turns or case.task) == asked]
         return min(alike, key=lambda case: case.name != pinned.name, default=None)
 
@@ -141,12 +141,13 @@ class Pin:
 
     def write(self, scenario: Scenario, runs: list[Run]) -> None:
         """`runs` is as `runs()` gives it. Without an edited replay, the edits go too."""
-        redactor = _redactor(scenario)
+        redactor = redactor_for(scenario)
         clean = self._cleaner(redactor)
         for name, run in zip([RUN_FILE, EDITED_FILE], runs, strict=False):
             # A traceback is all paths, and a replay needs none of these.
             bare = dict.fromkeys(["traceback", "scenario", "folder"]) | {"case": self.name}
             kept = rewrite(run.model_copy(update=bare), clean)
+            kept.id, kept.parent = run.id, run.parent  # A pattern may match an id by chance.
             secrets = sorted({*run.state.get("secrets", []), *redactor.used})
             keys = sorted({*run.state.get("keys", []), *_keys(scenario)})
             kept.state |= {k: names for k, names in [("secrets", secrets), ("keys", keys)] if names}
@@ -185,14 +186,6 @@ class Pin:
         return lambda text: portable(redactor.json(text))
 
 
-def _environment(scenario: Scenario) -> dict[str, str]:
-    return environment(scenario, replay=False, offline=False)
-
-
-def _redactor(scenario: Scenario) -> Redactor:
-    return Redactor(scenario.redact, _environment(scenario))
-
-
 def _without_credentials(copy: dict[str, Any]) -> dict[str, Any]:
     """What a scenario hands to a graph may hold a password that no pattern would know."""
 
@@ -211,5 +204,6 @@ def _keys(scenario: Scenario) -> set[str]:
     files = {*scenario.folder.glob("*.py"), *scenario.files()} - {scenario.replies}
     files |= {scenario.env_file} if scenario.env_file else set()
     source = "".join(file.read_text("utf-8", "replace") for file in files if file.is_file())
-    names = set(filter(is_secret_name, _environment(scenario))) - set(KEYS)
+    variables = environment(scenario, replay=False, offline=False)
+    names = set(filter(is_secret_name, variables)) - set(KEYS)
     return {name for name in names if name.endswith("_API_KEY") or name in source}

@@ -12,6 +12,7 @@ from pydantic import Field
 
 from dover.text import as_text
 from dover.trace.model import Run
+from dover.trace.redact import Redactor
 from dover.trace.shape import Shape
 
 CheckKind = Literal[
@@ -137,6 +138,11 @@ class Scenario(Shape):
                 return case
         if named:
             return named[0]
+        # The journal holds the name and the task as the scenario's patterns left them.
+        mask, asked = Redactor(self.redact).data, [run.case, run.task, run.turns]
+        for case in self.cases if self.redact else []:
+            if mask([case.name, case.task, case.turns]) == asked:
+                return case
         return Case(
             name=run.case or case_name(run.turns or run.task),
             task=run.task,

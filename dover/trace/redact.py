@@ -37,6 +37,8 @@ _KEYS = [
         _URL_PASSWORD.pattern,
     )
 ]
+# A pattern such as \d{4} would otherwise leave a run that cannot be found or read.
+_OWN_FIELDS = {"id", "parent", "scenario", "folder", "status", "problem", "kind", "source"}
 _PLACEHOLDER = re.compile(r"\[secret:(\w+)\]")
 
 
@@ -60,6 +62,7 @@ class Redactor:
         self.used: set[str] = set()
         """The variables whose values have been masked."""
         self._env = env
+        self._values: dict[str, str] = {}
         self._scanned: dict[Any, Any] = {}
         self.scan()
 
@@ -75,6 +78,7 @@ class Redactor:
     def add_variables(self, variables: Mapping[str, str]) -> None:
         for name, value in list(variables.items()):
             if is_secret_name(name):
+                self._values[name] = value
                 self.add(value.strip(), f"[secret:{name}]")
             for password in _URL_PASSWORD.findall(value):
                 self.add(unquote(password))
@@ -108,6 +112,10 @@ class Redactor:
         """Masks every string in JSON data."""
         return map_strings(value, self.json)
 
+    def record(self, fields: Mapping[str, Any]) -> dict[str, Any]:
+        """Masks the fields of a journal's record, but for those that dover itself filled in."""
+        return {name: v if name in _OWN_FIELDS else self.data(v) for name, v in fields.items()}
+
     def json(self, text: str) -> str:
         """Masks text that may be JSON, and keeps it JSON."""
         if not self._patterns:
@@ -128,8 +136,8 @@ class Redactor:
     def restore(self, text: str, names: Iterable[str]) -> str:
         """Puts back only the variables named, so that no text can ask for another's value."""
         for name in names:
-            if name in self._env:
-                text = text.replace(f"[secret:{name}]", self._env[name].strip())
+            if (value := self._env.get(name, self._values.get(name))) is not None:
+                text = text.replace(f"[secret:{name}]", value.strip())
         return text
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from dover.trace.model import Fork
 from tests.engine.desk import CLIENT
-from tests.support.apps import record, replay, write_app
+from tests.support.apps import record, replay, runner_for, write_app
 from tests.support.server import Failure
 
 
@@ -78,6 +78,18 @@ def test_a_served_result_gets_its_secret_back_from_the_environment(monkeypatch):
     assert replay(path, record(path)).output == "True"
 
 
+def test_a_secret_that_the_app_reads_from_its_dotenv_and_never_exports_is_masked_and_served():
+    Path(".env").write_text("CRM_TOKEN=read-by-the-app\n")
+    path = write_app("""
+        import dotenv, dover
+        TOKEN = dotenv.dotenv_values(".env")["CRM_TOKEN"]
+        token = dover.tool("token")(lambda: TOKEN)
+        app = lambda task: str(token() == TOKEN)
+    """)
+    assert replay(path, record(path), Fork(step=1)).output == "True"
+    assert "read-by-the-app" not in stored()
+
+
 def test_a_key_that_a_refusal_quotes_is_masked(server):
     server.script = lambda call: Failure(401, body=f"Bad key {call.headers['authorization']}")
     run = record(write_app(CLIENT + "app = lambda task: ask('Hi.', task).content"))
@@ -104,3 +116,23 @@ def app(task):
     assert replay(path, run, Fork(step=1, resample=True)).diverged_at is None
     assert server.calls[-1].last == "Is 4111 1111 1111 1111 hers?"
     assert not re.search("4111[ -]1111", stored())
+
+
+def test_a_pattern_that_also_matches_ids_and_paths_masks_only_the_users_text():
+    tasks = [
+        {"id": f"{n}-card", "task": f"{n} owes", "expect": {"equals": "5"}} for n in ("x1", "y2")
+    ]
+    path = write_app(
+        "app = lambda task: str(task.count('y2') * 5)",
+        folder="v2",
+        task=None,
+        expect=None,
+        tasks=tasks,
+        redact=[r"(?<=[a-z])\d", "^r[0-9a-f]+$"],
+    )
+    runner = runner_for(path)
+    run = runner.record(runner.scenario.cases[1])
+    again = replay(path, run)
+    assert (run.task, again.parent, again.scenario) == ("y[redacted] owes", run.id, str(path))
+    assert (run.status, again.status) == ("passed", "passed")
+    assert "y2" not in stored()

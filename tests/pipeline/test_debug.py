@@ -271,8 +271,12 @@ def test_saved_replies_repeat_an_investigation_offline(debug, server):
     assert (live.json["recorded_replies"], len(server.calls)) == (False, 2)
 
 
-def test_no_key_reaches_the_disk(debug, monkeypatch):
-    monkeypatch.setenv("SHOP_TOKEN", "tok-0123456789abcdef")
+@pytest.mark.parametrize("in_file", [False, True])
+def test_no_key_reaches_the_disk(debug, monkeypatch, in_file):
+    if in_file:
+        Path(".env").write_text("SHOP_TOKEN=tok-0123456789abcdef\n")
+    else:
+        monkeypatch.setenv("SHOP_TOKEN", "tok-0123456789abcdef")
     app = shop.APP.replace("PLANNER =", 'TOKEN = "tok-0123456789abcdef"\nOTHER = 1\nPLANNER =')
     told = {"agent": "planner", "instructions": shop.CARE}
     leaky = {"agent": "planner", "text": "Refund 1 tok-0123456789abcdef"}

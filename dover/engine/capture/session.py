@@ -129,7 +129,7 @@ class Session:
 
     def add(self, scope: Scope, step: Step, effect: Effect, request: str) -> None:
         """Gives a finished step the next index, and writes it."""
-        record = self.redactor.data(journal.fields(step, exclude={"effect"}))
+        record = self.redactor.record(journal.fields(step, exclude={"effect"}))
         effect.result, effect.raised = self.redactor.data([effect.result, effect.raised])
         with self._lock:
             if unmasked := self.redactor.used - set(self.run.state.get("secrets", [])):

@@ -41,6 +41,7 @@ class Supervised(Session):
     def __init__(self, job: Job, channel: Channel) -> None:
         # The parent writes how the run ended, so it must know each secret that the app loads.
         redactor = Redactor(job.scenario.redact, on_new=lambda *new: channel.send("secret", new))
+        redactor.add_variables(job.unnamed)
         super().__init__(job.run, journal.Writer(job.journal), redactor)
         self.job, self.scenario, self.channel = job, job.scenario, channel
         self.has_task = bool(job.tasks)
