@@ -1,59 +1,86 @@
-"""Investigates the first failures of team.py on GSM8K, and then retries each at the same cost.
+"""Investigates the first failures of team.py on GSM8K, and retries each at the same cost.
 
-The model is the one that OPENAI_BASE_URL and MODEL name. Finished problems are kept in
-problems.jsonl and retries.jsonl, and unfinished ones in WORK, so the same command resumes.
+The model that OPENAI_BASE_URL and MODEL name is both the team's and the debugger. Finished
+problems are kept in problems.jsonl and unfinished ones in WORK, so the same command resumes.
 """
 
 import argparse
 import json
+import os
 import threading
-from concurrent.futures import ThreadPoolExecutor
-from itertools import chain, count
+from collections.abc import Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import chain, compress, count
 from pathlib import Path
 
 from dover import pipeline
 from dover.engine import Runner
 from dover.findings import CaseFindings, Experiment, Tally
-from dover.scenario import Scenario, load
+from dover.llm import Llm
+from dover.proposers import Failure
+from dover.proposers.model import ModelProposer
+from dover.scenario import Debugger, Scenario, load
 from dover.trace.model import Fork, Run
 from dover.trace.store import Store
 
 HERE = Path(__file__).resolve().parent
-PROBLEMS, RETRIES = HERE / "problems.jsonl", HERE / "retries.jsonl"
+PROBLEMS = HERE / "problems.jsonl"
 
-MODEL_CALLS = 42
-"""The budget of one investigation. A whole run makes three calls."""
-FRESH_REPLAYS = 6
-AT_ONCE = 4
+FRESH_REPLAYS = 10
+CALLS_IN_A_RUN = 3
 RESTART = Fork(step=1, resample=True)
 """A replay that serves only the task, and so is a whole new run."""
 
 _writing = threading.Lock()
 
 
-def rows(path: Path) -> dict[int, dict]:
-    lines = path.read_text().splitlines() if path.exists() else []
+def rows() -> dict[int, dict]:
+    lines = PROBLEMS.read_text().splitlines() if PROBLEMS.exists() else []
     return {row["problem"]: row for row in map(json.loads, lines)}
 
 
-def keep(path: Path, row: dict) -> None:
-    with _writing, path.open("a") as file:
+def keep(row: dict) -> None:
+    with _writing, PROBLEMS.open("a") as file:
         print(json.dumps(row), file=file)
         print(json.dumps(row), flush=True)
 
 
-def scenario_for(problem: dict, folder: Path) -> Scenario:
-    settings = {
-        "app": f"{HERE / 'team.py'}:solve",
-        "task": problem["question"],
-        "expect": {"number": int(problem["answer"].rpartition("####")[2].replace(",", ""))},
-        "debugger": "none",
-        "budget": {"model_calls": MODEL_CALLS, "seconds": 36_000},
-        "timeout": 3600,
-    }
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / "scenario.yaml").write_text(json.dumps(settings, ensure_ascii=False))
-    return load(folder / "scenario.yaml")
+@dataclass
+class Problem:
+    number: int
+    question: str
+    answer: int
+    folder: Path
+
+    @property
+    def store(self) -> Store:
+        return Store(self.folder / "investigation")
+
+    def scenario(self, interventions: Sequence[dict] = ()) -> Scenario:
+        settings = {
+            "app": f"{HERE / 'team.py'}:solve",
+            "task": self.question,
+            "expect": {"number": self.answer},
+            "debugger": "none",
+            "interventions": interventions,
+            "budget": {"seconds": 36_000},
+            "timeout": 3600,
+        }
+        self.folder.mkdir(parents=True, exist_ok=True)
+        (self.folder / "scenario.yaml").write_text(json.dumps(settings, ensure_ascii=False))
+        return load(self.folder / "scenario.yaml")
+
+    def whole_run(self, number: int = 0) -> Run:
+        """The first run or a retry, which is recorded unless it already has been."""
+        # Retries are kept apart, so that an investigation cannot borrow from one.
+        store = Store(self.folder / "retries") if number else self.store
+        done = [run for run in finished(store) if run.parent is None]
+        if (place := max(number - 1, 0)) < len(done):
+            return done[place]
+        scenario = self.scenario()
+        with Runner(scenario, store) as runner:
+            return evidence(runner.record(scenario.cases[0]))
 
 
 def evidence(run: Run) -> Run:
@@ -67,44 +94,69 @@ def finished(store: Store) -> list[Run]:
     return [run for run in runs if run.status in ("passed", "failed")]
 
 
-def whole_run(scenario: Scenario, store: Store, number: int) -> Run:
-    """The run with that number, from 0, which is recorded unless the store has it."""
-    done = [run for run in finished(store) if run.parent is None]
-    if number < len(done):
-        return done[number]
-    with Runner(scenario, store) as runner:
-        return evidence(runner.record(scenario.cases[0]))
+def ask_debugger(problem: Problem) -> dict:
+    """The first round of dover's blind debugger, as interventions. Its judges are not asked."""
+    kept = problem.folder / "debugger.json"
+    if not kept.exists():
+        settings = Debugger(model=os.environ["MODEL"], context=2048)
+        llm, run = Llm(settings, home=problem.store.home), problem.whole_run()
+        failure = Failure(run, [step for step in run.steps if step.kind == "model"], lambda _: None)
+        edits = [intervention(proposal.fork) for proposal in ModelProposer(llm)(failure)]
+        kept.write_text(json.dumps({"edits": edits, "calls": llm.calls, "notes": llm.notes}))
+    return json.loads(kept.read_text())
 
 
-def investigate(number: int, scenario: Scenario, store: Store, run: Run) -> None:
-    (case,) = pipeline.investigate(scenario, pipeline.Options(runs=[run], store=store)).cases
-    if case.problem:
-        raise SystemExit(f"Problem {number}: {case.problem} The same command resumes.")
-    row = {
-        "problem": number,
+def intervention(fork: Fork) -> dict:
+    if told := fork.instructions:
+        wish = {"agent": told.agent, "instructions": told.text}
+        return wish | ({"replace": told.replace} if told.replace else {})
+    return {"step": fork.step, "text": fork.text}
+
+
+def investigate(problem: Problem) -> dict:
+    kept = problem.folder / "findings.json"
+    if not kept.exists():
+        scenario = problem.scenario(ask_debugger(problem)["edits"])
+        options = pipeline.Options(runs=[problem.whole_run()], store=problem.store)
+        (case,) = pipeline.investigate(scenario, options).cases
+        if case.problem:
+            raise SystemExit(f"Problem {problem.number}: {case.problem} The same command resumes.")
+        kept.write_text(case.model_dump_json())
+    case, asked = CaseFindings.model_validate_json(kept.read_text()), ask_debugger(problem)
+    calls = case.spent.model_calls + asked["calls"]
+    return {
+        "problem": problem.number,
         "outcome": case.outcome,
-        "fix": case.repair and describe_fix(case, scenario, store),
+        "fix": case.repair and describe_fix(case, problem),
         "experiments": [describe(experiment) for experiment in case.experiments],
-        "spent": case.spent.model_dump(exclude={"seconds"}),
-        "restarts": [run.status == "passed" for run in finished(store) if run.fork == RESTART],
+        "debugger": {"edits": len(asked["edits"]), "calls": asked["calls"]},
+        "replays": case.spent.replays,
+        "model_calls": calls,
+        "retry": retry(problem, calls // CALLS_IN_A_RUN),
     }
-    keep(PROBLEMS, row)
+
+
+def proposer(experiment: Experiment) -> str:
+    return "debugger" if experiment.proposer == "user" else experiment.proposer
 
 
 def describe(experiment: Experiment) -> dict:
     tallies = {name: getattr(experiment, name) for name in ("screened", "edited", "control")}
-    return experiment.model_dump(include={"agent", "proposer", "verdict"}) | {
-        name: [tally.passed, tally.total] for name, tally in tallies.items() if tally
+    return {
+        "agent": experiment.agent,
+        "proposer": proposer(experiment),
+        "verdict": experiment.verdict,
+        **{name: [tally.passed, tally.total] for name, tally in tallies.items() if tally},
     }
 
 
-def describe_fix(case: CaseFindings, scenario: Scenario, store: Store) -> dict:
-    fix, run = case.repair, store.load(case.repair.run)
-    with Runner(scenario, store) as runner:
+def describe_fix(case: CaseFindings, problem: Problem) -> dict:
+    fix, run = case.repair, problem.store.load(case.repair.run)
+    with Runner(problem.scenario(), problem.store) as runner:
         fresh = Tally.of([evidence(runner.replay(run, fix.fork)) for _ in range(FRESH_REPLAYS)])
     return {
         "agent": fix.agent,
-        "proposer": case.decisive.proposer,
+        "proposer": proposer(case.decisive),
         "symptom": fix.symptom,
         "before": fix.before,
         "after": fix.after,
@@ -112,55 +164,46 @@ def describe_fix(case: CaseFindings, scenario: Scenario, store: Store) -> dict:
     }
 
 
-def retry(row: dict, scenario: Scenario, store: Store) -> None:
-    """Whole runs until one passes, with no more model calls than the investigation made.
+def retry(problem: Problem, allowed: int) -> dict:
+    """Whole runs until one passes.
 
     The investigation's own restarts come first, so that the model need not make them again.
     """
-    new = (whole_run(scenario, store, number).status == "passed" for number in count())
-    outcomes = chain(row["restarts"], new)
-    allowed, runs, passed = row["spent"]["model_calls"] // 3, 0, False
-    while runs < allowed and not passed:
-        passed, runs = next(outcomes), runs + 1
-    keep(RETRIES, {"problem": row["problem"], "allowed": allowed, "runs": runs, "passed": passed})
+    first = problem.whole_run().id
+    restarts = [r for r in finished(problem.store) if (r.parent, r.fork) == (first, RESTART)]
+    runs = chain(restarts, map(problem.whole_run, count(1)))
+    made, passed = 0, False
+    while made < allowed and not passed:
+        made, passed = made + 1, next(runs).status == "passed"
+    return {"allowed": allowed, "runs": made, "passed": passed}
 
 
-def investigate_failures(problems: list[dict], work: Path, wanted: int) -> None:
-    done, failures, jobs = rows(PROBLEMS), 0, []
-    # A problem starts only when a slot is free, so that the server still has its prompt cached.
-    slots = threading.Semaphore(AT_ONCE)
-    with ThreadPoolExecutor(AT_ONCE) as pool:
-        for number, problem in enumerate(problems, 1):
-            if failures == wanted:
-                break
-            if number in done:
-                failures += done[number]["outcome"] != "passed"
-                continue
-            slots.acquire()
-            scenario = scenario_for(problem, work / str(number))
-            store = Store(work / str(number) / "investigation")
-            if (run := whole_run(scenario, store, 0)).status == "passed":
-                keep(PROBLEMS, {"problem": number, "outcome": "passed"})
-                slots.release()
-                continue
-            failures += 1
-            jobs.append(pool.submit(investigate, number, scenario, store, run))
-            jobs[-1].add_done_callback(lambda _: slots.release())
-    for job in jobs:
-        job.result()
+def first_failures(problems: Sequence[Problem], wanted: int, pool: Executor) -> list[Problem]:
+    """Runs problems in order until that many have failed, and gives those that have no row yet."""
+    done = rows()
+
+    def fails(problem: Problem) -> bool:
+        if problem.number in done:
+            return done[problem.number]["outcome"] != "passed"
+        if problem.whole_run().status == "passed":
+            keep({"problem": problem.number, "outcome": "passed"})
+            return False
+        return True
+
+    failures: list[Problem] = []
+    while problems and (missing := wanted - len(failures)):
+        batch, problems = problems[:missing], problems[missing:]
+        failures += compress(batch, pool.map(fails, batch))
+    return [problem for problem in failures if problem.number not in done]
 
 
-def retry_failures(problems: list[dict], work: Path) -> None:
-    done = rows(RETRIES)
-
-    def one(number: int, row: dict) -> None:
-        if row["outcome"] != "passed" and number not in done:
-            folder = work / str(number)
-            retry(row, scenario_for(problems[number - 1], folder), Store(folder / "retries"))
-
-    with ThreadPoolExecutor(AT_ONCE) as pool:
-        for job in [pool.submit(one, *item) for item in sorted(rows(PROBLEMS).items())]:
-            job.result()
+def read(path: Path, work: Path) -> list[Problem]:
+    problems = []
+    for number, line in enumerate(path.read_text().splitlines(), 1):
+        row = json.loads(line)
+        answer = int(row["answer"].rpartition("####")[2].replace(",", ""))
+        problems.append(Problem(number, row["question"], answer, work / str(number)))
+    return problems
 
 
 def main() -> None:
@@ -168,10 +211,13 @@ def main() -> None:
     parser.add_argument("gsm8k", type=Path, help="GSM8K's test.jsonl")
     parser.add_argument("work", type=Path, help="a folder for the runs, which quote the problems")
     parser.add_argument("--failures", type=int, default=20, help="how many to investigate")
+    parser.add_argument("--at-once", type=int, default=3, help="how many problems to work on")
     args = parser.parse_args()
-    problems = [json.loads(line) for line in args.gsm8k.read_text().splitlines()]
-    investigate_failures(problems, args.work.resolve(), args.failures)
-    retry_failures(problems, args.work.resolve())
+    with ThreadPoolExecutor(args.at_once) as pool:
+        failures = first_failures(read(args.gsm8k, args.work.resolve()), args.failures, pool)
+        # One kind of prompt at a time, so that the server keeps their common start cached.
+        list(pool.map(ask_debugger, failures))
+        list(pool.map(lambda problem: keep(investigate(problem)), failures))
 
 
 if __name__ == "__main__":
