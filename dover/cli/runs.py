@@ -17,7 +17,9 @@ _FIELDS = {"created", "status", "problem", "scenario", "command", "case", "task"
 
 
 def command(
-    everything: Annotated[bool, typer.Option("--all", "-a", help="List replays too.")] = False,
+    everything: Annotated[
+        bool, typer.Option("--all", "-a", help="List replays and dover's other runs too.")
+    ] = False,
     limit: Annotated[
         int | None,
         typer.Option(
@@ -26,14 +28,14 @@ def command(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """List the recorded runs, newest first."""
+    """List your recordings, newest first."""
     from dover.service.reading import list_runs
     from dover.trace.store import Store
 
     if limit is None:
         limit = 0 if as_json else 20
     unreadable: dict[str, str] = {}
-    listed = list_runs(replays=everything, unreadable=unreadable)
+    listed = list_runs(everything=everything, unreadable=unreadable)
     runs = list(islice(listed, min(limit, sys.maxsize) or None))
     more = next(listed, None) is not None
     if as_json:
@@ -42,6 +44,8 @@ def command(
         return
     if runs:
         _print(runs, parents=everything)
+    elif not everything and next(list_runs(everything=True), None):
+        say("You have recorded no run. `dover runs --all` lists those that dover made.")
     else:
         say(f"No runs in {Store().home}. Record one with `dover record SCENARIO`.")
     if more:
@@ -66,7 +70,7 @@ def _print(runs: "list[Run]", *, parents: bool) -> None:
             run.id,
             f"{run.created.astimezone():%Y-%m-%d %H:%M}" if run.created else "",
             run.problem or run.status,
-            run.parent or "",
+            run.parent or ("" if run.is_users_own else "(dover's run)"),
             "/".join(PurePath(run.scenario or "").parts[-2:]),
             as_text(run.turns or run.task or shlex.join(run.command or [])),
         ]

@@ -111,7 +111,7 @@ class Runner:
         where that run did, and writes to none of the app's checkpointers and stores.
         With `read_only` alone it writes to none either, and begins from what they now hold."""
         header = self._header(case=case.name, task=case.task, turns=case.turns)
-        header.amendments = list(amendments)
+        header.amendments, header.internal = list(amendments), start is not None or read_only
         return self._run(header, case, meter, start=start, read_only=read_only)
 
     def prepare(self, run: Run, fork: Fork | None) -> None:

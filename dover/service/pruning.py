@@ -100,7 +100,9 @@ def _unwanted(
             run_id = runs[run_id].parent
         return found
 
-    newest = set([run_id for run_id in reversed(runs) if not runs[run_id].parent][:keep])
+    whole = [run_id for run_id in reversed(runs) if not runs[run_id].parent]
+    # dover's own runs never push the user's out, and a store of suites' runs keeps its newest.
+    newest = {*whole[:keep], *[run_id for run_id in whole if runs[run_id].is_users_own][:keep]}
     kept |= {run_id for run_id in runs if lineage(run_id) & newest}
     wanted, folders = set(kept), []
     for folder in investigations:

@@ -33,8 +33,10 @@ def _located_prompt(run: Run, step: Step) -> dict[str, Any] | None:
     return document
 
 
-def list_runs(*, replays: bool = False, unreadable: dict[str, str] | None = None) -> Iterator[Run]:
-    """The stored runs without their steps, newest first.
+def list_runs(
+    *, everything: bool = False, unreadable: dict[str, str] | None = None
+) -> Iterator[Run]:
+    """The user's recordings, or with `everything` all runs: newest first, without their steps.
 
     A damaged journal is passed over, and its id and error are added to `unreadable`.
     """
@@ -47,7 +49,7 @@ def list_runs(*, replays: bool = False, unreadable: dict[str, str] | None = None
             if unreadable is not None and store.path(run_id).exists():
                 unreadable[run_id] = error.cause if isinstance(error, DoverError) else str(error)
             continue
-        if replays or not run.parent:
+        if everything or run.is_users_own:
             yield run
 
 

@@ -183,6 +183,8 @@ class Run(Shape):
     """The model's replies came from a `replies` file."""
     version: str | None = None
     """The version of the source that it ran, where that was chosen in order to compare two."""
+    internal: bool = False
+    """dover ran the task for an experiment or a suite's pass rate."""
     project: str | None = None
     """The folder that locations are relative to."""
     commit: str | None = None
@@ -216,6 +218,12 @@ class Run(Shape):
     diverged_at: int | None = None
     checks: list[CheckResult] = Field(default_factory=list)
     seconds: float = 0.0
+
+    @property
+    def is_users_own(self) -> bool:
+        """Whether it is a recording that the user made, and no replay or other run of dover's."""
+        # Earlier releases did not write `internal`.
+        return not (self.parent or self.internal or self.version or self.amendments)
 
     @property
     def agents(self) -> list[str]:

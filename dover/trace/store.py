@@ -83,11 +83,16 @@ class Store:
         return path
 
     def _last(self) -> str:
-        """The latest recording. Experiments are left out, since one command makes dozens."""
+        """The user's latest recording. In a store that only suites have filled, their latest."""
+        of_a_suite = None
         for run_id in reversed(self.ids()):
             with suppress(BadInput):
-                if (run := self.brief(run_id)).parent is None and run.version is None:
+                if (run := self.brief(run_id)).is_users_own:
                     return run_id
+                if not (of_a_suite or run.parent or run.version or run.amendments):
+                    of_a_suite = run_id
+        if of_a_suite:
+            return of_a_suite
         raise BadInput(f"There are no runs in {self.home}.", "Make one with `dover record`.")
 
     def _complete(self, start: str) -> str:

@@ -26,10 +26,8 @@ _MOST_FORKS = 60
 def home(store: Store, jobs: ExperimentJobs, skip: int) -> Page:
     archive = Archive(store.home)
     every = list(_investigations(archive))
-    evidence = set(_tests_of_fixes(every))
-    recordings = (run for run in list_runs() if run.id not in evidence)
     # One more than a page, to learn whether there are older ones.
-    runs = list(islice(recordings, skip, skip + PAGE + 1))
+    runs = list(islice(list_runs(), skip, skip + PAGE + 1))
     found = every[skip : skip + PAGE + 1]
     context: dict[str, object] = {
         "home": store.home,
@@ -56,7 +54,7 @@ def run(store: Store, run_id: str) -> Page:
     page = pages.located(shown, pages.suspects(shown))
     if shown.parent:
         page.context["x"].add_forks("This replay", [run_id], store, of=shown.parent)
-    forks = (fork for fork in list_runs(replays=True) if fork.parent == run_id)
+    forks = (fork for fork in list_runs(everything=True) if fork.parent == run_id)
     for fork in islice(forks, _MOST_FORKS):
         page.context["x"].add_forks(_title(fork.fork), [fork.id], store)
     context = {"investigation": Archive(store.home).about(run_id)}
@@ -78,15 +76,6 @@ def _investigations(archive: Archive) -> Iterator[Investigation]:
         # One damaged or pruned file should not hide the others.
         with suppress(BadInput, OSError):
             yield archive.load(name)
-
-
-def _tests_of_fixes(investigations: list[Investigation]) -> Iterator[str]:
-    """The ids of the runs that tested lasting fixes, which would bury the user's own."""
-    cases = [case for found in investigations for case in found.cases]
-    own = {case.run for case in cases}
-    for case in cases:
-        for task in case.lasting_fix.tasks if case.lasting_fix else []:
-            yield from {*task.edited_runs, *task.control_runs} - own
 
 
 def _title(fork: Fork | None) -> str:

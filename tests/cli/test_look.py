@@ -11,6 +11,8 @@ from dover.findings import Archive, CaseFindings, Experiment, Investigation
 from dover.trace.delta import Compressor
 from dover.trace.model import CheckResult, Effect, Fork, Run, Step
 from dover.trace.store import Store
+from tests.runtime import desk
+from tests.support.apps import write_app
 
 
 def age(path, days):
@@ -63,6 +65,31 @@ def test_runs_lists_recordings_newest_first(cli):
     assert result.stdout.splitlines()[1].split() == ["new", "failed", "Pay", "Ann"]
     assert "older runs" in result.stderr
     assert not cli("runs", "--limit", 2).stderr
+
+
+def test_dovers_own_runs_are_neither_last_nor_listed_and_push_no_recording_out(cli):
+    add("nightly", 5, internal=True)
+    add("old-code", 4, version="HEAD")
+    add("told", 3, amendments=[{"agent": "planner", "text": "Check."}])
+    assert "dover runs --all" in cli("runs").stderr
+    assert cli("show", "last", "--json").json["run"] == "nightly"
+    add("mine", 9)
+    assert cli("show", "last", "--json").json["run"] == "mine"
+    assert listed(cli("runs", "--json")) == ["mine"]
+    assert listed(cli("runs", "--all", "--json")) == ["told", "old-code", "nightly", "mine"]
+    assert cli("prune", "--keep", 1, "--json").json["runs"] == ["nightly", "old-code"]
+
+
+@pytest.mark.slow
+def test_the_runs_of_a_lasting_fix_and_of_a_suite_are_dovers_own(cli, server):
+    server.script = desk.model
+    told = {"agent": "planner", "instructions": "Check the amount."}
+    scenario = write_app(desk.DESK, interventions=[told])
+    [case] = cli("debug", scenario, "--yes", "--json").json["cases"]
+    assert case["lasting_fix"]["tasks"][0]["control_runs"]
+    cli("regress", scenario, "--yes")
+    assert listed(cli("runs", "--json")) == [case["run"]]
+    assert cli("show", "last", "--json").json["run"] == case["run"]
 
 
 def test_runs_reads_only_what_it_lists(cli, monkeypatch):

@@ -80,8 +80,7 @@ def test_it_serves_nothing_outside_the_store(connect):
 def test_the_first_page_lists_recordings_and_investigations(connect, monkeypatch):
     store, client = Store(), connect()
     older, case = samples.unexplained(store), samples.explained(store, replays=1)
-    store.add(with_fix := samples.refund(40))
-    case.lasting_fix.tasks[0].edited_runs = [with_fix.id]
+    store.add(samples.refund(40).model_copy(update={"internal": True}))
     Archive(store.home).save(found := samples.investigation(case))
     store.path("damaged").write_text("{")
     home = client.get("/").text
