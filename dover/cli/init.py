@@ -8,7 +8,6 @@ import typer
 
 from dover.cli.options import Json
 from dover.cli.output import print_json
-from dover.errors import BadInput
 from dover.text import printable
 
 
@@ -31,19 +30,12 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Write a scenario for an app, from its source. The app is not run."""
-    from dover.files import write_atomic
-    from dover.project.discover import find_apps
-    from dover.project.template import draft, reference
+    from dover.service.setting_up import init
 
-    if out.exists() or out.is_symlink():
-        raise BadInput(f"{out} is already there.", "Edit it, or name a new file with --out.")
-    apps = find_apps(app)
-    scenario = draft(apps, out.parent, task, expect)
-    write_atomic(out, scenario.text)
-    found = reference(apps[0], out.parent)
+    written = init(app, out, task=task, expect=expect)
     if as_json:
-        print_json({"scenario": str(out), "app": found, "to_do": scenario.to_do})
+        print_json({"scenario": str(out), "app": written.app, "to_do": written.to_do})
         return
-    lines = [f"Wrote {out} for {found}, {apps[0].what}."]
-    lines += [f"- {item}" for item in scenario.to_do]
+    lines = [f"Wrote {out} for {written.app}, {written.what}."]
+    lines += [f"- {item}" for item in written.to_do]
     print(printable("\n".join([*lines, f"Then run: dover debug {shlex.quote(str(out))}"])))

@@ -24,6 +24,7 @@ from dover.investigate.search import Search
 from dover.investigate.setup import Setup
 from dover.locators import ranker
 from dover.proposers import debugger
+from dover.runner.cancellation import Cancellation
 from dover.scenario import Case, Scenario
 from dover.trace.model import Run
 
@@ -35,6 +36,7 @@ def investigate(
     options: Options | None = None,
     *,
     on_progress: Callable[[Progress], None] = lambda progress: None,
+    cancel: Cancellation | None = None,
 ) -> Investigation:
     """Investigates, and stores the findings with their report and patches.
 
@@ -42,6 +44,8 @@ def investigate(
     """
     options = options or Options()
     setup = Setup(scenario, options, on_progress)
+    if cancel:
+        cancel.on_request(setup.runner.cancel)
     fitted = ranker.load(options.ranker) if options.ranker else None
     investigate_one = Fixer(setup).investigate_case if options.fix else investigate_case
     found = new_investigation(setup)

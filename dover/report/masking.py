@@ -11,10 +11,10 @@ from dover.trace.redact import MASK, Redactor
 _LONG_WORD = re.compile(r"[^\W_]{6,}")
 
 
-def masked(run: Run, ranking: Ranking) -> tuple[Run, Ranking]:
+def masked(run: Run, ranking: Ranking, redactor: Redactor | None = None) -> tuple[Run, Ranking]:
     """A log and its ranking with no secret, for a page that may be sent to anyone."""
     raw = run.model_dump()
-    if (clean := Redactor().data(raw)) == raw:
+    if (clean := (redactor or Redactor()).data(raw)) == raw:
         return run, ranking
     before, after = as_text(raw).casefold(), as_text(clean).casefold()
 

@@ -34,7 +34,7 @@ def debug(
 ) -> Investigation:
     """Investigates the given runs of a scenario, or with none, runs its tasks first.
 
-    Cancelling takes effect once a run under way has ended. The same call then resumes the work.
+    Cancelling kills the runs under way. The same call then resumes the work.
     """
 
     def report_progress(progress: Progress) -> None:
@@ -46,7 +46,7 @@ def debug(
     try:
         if complaint is not None:
             complaints.require_that_it_fails(loaded, options.runs, options.store, report_progress)
-        return investigate.investigate(loaded, options, on_progress=report_progress)
+        return investigate.investigate(loaded, options, on_progress=report_progress, cancel=cancel)
     except _Abandoned:
         raise CouldNotTell("The work was cancelled.") from None
 
