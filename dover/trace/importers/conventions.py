@@ -4,7 +4,7 @@ import re
 from typing import Any, NamedTuple
 
 from dover.text import as_text
-from dover.trace.importers.spans import Span, SpanKind, graph_agent
+from dover.trace.importers.spans import Span, SpanKind, graph_agent, thread_in
 from dover.trace.importers.values import Json, dig, first, mapping, mappings, parsed, usage, word
 
 _KINDS: dict[str, SpanKind] = {
@@ -98,6 +98,7 @@ def describe(span: Span, attributes: Json, events: list[Event]) -> Span:
     span.kind = _KINDS.get(declared) or _guess_kind(attributes, kinds, prompt, reply)
     span.agent = _agent(span, attributes, declared)
     span.error = _error(span, attributes)
+    span.thread = thread_in(mapping(parsed(attributes.get("metadata")))) or thread_in(attributes)
     given, returned = first(attributes, *_INPUTS), first(attributes, *_OUTPUTS)
     if span.kind == "tool":
         span.name = word(first(attributes, *_TOOL_NAMES)) or span.name.removeprefix("execute_tool ")

@@ -6,7 +6,7 @@ from typing import Any
 
 from dover.trace.importers.conventions import describe
 from dover.trace.importers.messages import read_message
-from dover.trace.importers.spans import Span, SpanKind, graph_agent
+from dover.trace.importers.spans import Span, SpanKind, graph_agent, thread_in
 from dover.trace.importers.values import (
     Json,
     dig,
@@ -45,6 +45,7 @@ def read(records: list[Any]) -> list[Run] | None:
             name=word(row.get("name")) or "",
             input=_decoded(row.get("input")),
             output=_decoded(row.get("output")),
+            thread=thread_in(row),
         )
         for key, row in traces.items()
     ]
@@ -59,6 +60,7 @@ def _under(roots: list[Span], spans: list[Span]) -> list[Span]:
         if root and span.kind == "other" and root.name in ("", span.name):
             span.parent = None
             span.input, span.output = span.input or root.input, span.output or root.output
+            span.thread = span.thread or root.thread
             del by_id[root.id]
     return [*by_id.values(), *spans]
 
@@ -100,6 +102,7 @@ def _span(row: Json) -> Span:
     is_agent = _type(row) == "AGENT" and "langgraph_step" not in metadata
     span.agent = graph_agent(metadata) or span.agent or (name if is_agent else None)
     span.model = word(first(row, "model", "providedModelName", "provided_model_name"), span.model)
+    span.thread = thread_in(metadata) or span.thread or thread_in(row)
     counts = usage(row.get("usageDetails"), row.get("usage_details"), row.get("usage"))
     span.usage = counts or span.usage
     if row.get("level") == "ERROR":

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from dover.trace.importers.spans import Span, SpanKind, graph_agent
+from dover.trace.importers.spans import Span, SpanKind, graph_agent, thread_in
 from dover.trace.importers.values import (
     Json,
     dig,
@@ -66,6 +66,7 @@ def _span(row: Json) -> Span:
         usage=usage(row, dig(outputs, "usage_metadata"), dig(outputs, "usage")),
         call_id=word(extra.get("tool_call_id")),
         error=word(row.get("error"), row.get("error_preview")),
+        thread=word(row.get("thread_id"), thread_in(metadata)),
     )
 
 

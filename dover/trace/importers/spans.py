@@ -5,10 +5,13 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from pydantic import Field, InstanceOf
+
 from dover.text import as_text
 from dover.trace.importers.messages import Said, ToolResult
 from dover.trace.importers.payloads import read_prompt, read_reply, read_result
 from dover.trace.importers.values import Json, word
+from dover.trace.model import Run, Step
 from dover.trace.prompt import Usage
 
 SpanKind = Literal["model", "tool", "other"]
@@ -17,6 +20,10 @@ SpanKind = Literal["model", "tool", "other"]
 _INNER_NODES = ("agent", "model", "tools")
 _PLUMBING = re.compile(r"Runnable|LangGraph$|turn$|call_llm$|.*[^\w -]|(GET|POST)\b")
 _NAME_LIMIT = 200
+_THREAD_KEYS = (
+    *("thread_id", "conversation_id", "gen_ai.conversation.id"),
+    *("session_id", "sessionId", "session.id", "langfuse.session.id"),
+)
 
 
 @dataclass(eq=False, slots=True)
@@ -40,10 +47,13 @@ class Span:
     """Whether the span's messages ended at the tracer's length limit, and were dropped."""
     tracer: str | None = None
     """The library that wrote it. Two that are on at once report each call twice."""
+    thread: str | None = None
+    """The conversation that its trace is a turn of."""
 
     above: "Span | None" = field(default=None, repr=False)
     reply: Said | None = None
     result: ToolResult | None = None
+    step: Step | None = field(default=None, repr=False)
 
     def read_output(self) -> None:
         if self.kind == "model":
@@ -58,6 +68,27 @@ class Span:
             line.append(span)
             span = span.above
         return line[::-1]
+
+
+@dataclass
+class SpanTree:
+    """The spans of one run. They are no part of its identity: two readings of a file are equal."""
+
+    linked: list[Span] = field(compare=False)
+    """All of them, with parents before children."""
+    calls: list[Span] = field(compare=False)
+    """The model calls and tool calls, in order."""
+
+
+class SpanRun(Run):
+    """A run with the spans that it was read from, which hold more than its steps do."""
+
+    tree: InstanceOf[SpanTree] = Field(exclude=True, repr=False)
+
+
+def thread_in(fields: Json) -> str | None:
+    """The conversation's id in a span's attributes or metadata."""
+    return word(*map(fields.get, _THREAD_KEYS))
 
 
 def graph_agent(metadata: Json) -> str | None:

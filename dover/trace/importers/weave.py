@@ -20,7 +20,7 @@ from dover.trace.importers.payloads import (
     read_prompt,
     read_question,
 )
-from dover.trace.importers.spans import Span, calls, link, recover_replies
+from dover.trace.importers.spans import Span, SpanRun, SpanTree, calls, link, recover_replies
 from dover.trace.importers.transcript import OUTPUT, StepCollector
 from dover.trace.importers.values import Unreadable, mapping, parsed
 from dover.trace.model import Run, Step
@@ -65,7 +65,7 @@ def _run(trace: list[Span], origin: str) -> Run:
         weaver.summarise(outer[0], task, output)
         notes.append("No call's content was traced, so the steps are the app's input and output.")
     crash = next((span.error for span in outer[:1]), None)
-    return weaver.transcript.run(
+    run = weaver.transcript.run(
         origin,
         id=(spans or trace)[0].trace,
         task=task,
@@ -76,6 +76,7 @@ def _run(trace: list[Span], origin: str) -> Run:
         seconds=round(max(end - start, 0), 6) if start else None,
         notes=notes,
     )
+    return SpanRun(**dict(run), tree=SpanTree(linked, spans))
 
 
 def _notes(trace: list[Span], spans: list[Span]) -> list[str]:
@@ -149,8 +150,8 @@ class _Weaver:
         if span.reply or span.error:
             reply = span.reply or Said("assistant")
             details: dict[str, Any] = {"name": span.model, "usage": span.usage, "error": span.error}
-            step = self.transcript.reply(reply, agent, **details, **self._timing(span))
-            self._note(step, reply.text)
+            span.step = self.transcript.reply(reply, agent, **details, **self._timing(span))
+            self._note(span.step, reply.text)
 
     def _tool(self, span: Span) -> None:
         result = span.result or ToolResult(span.error or "")
@@ -159,7 +160,7 @@ class _Weaver:
         if not self.transcript.awaiting(result, span.agent):
             for key in (result.call_id, ""), (result.name, result.text), ("tool", result.text):
                 if step := self._from_prompts.pop(key, None):
-                    step.error = span.error or step.error
+                    step.error, span.step = span.error or step.error, step
                     return
         elif not (span.result or span.error):
             self._blank.append((span, result))
@@ -170,7 +171,8 @@ class _Weaver:
         if not (span.result or span.error):
             self.transcript.leave_out("tool result", "that the trace does not hold")
         details = {"error": span.error, **self._timing(span)}
-        self._note(self.transcript.results([result], result.text, span.agent, **details))
+        span.step = self.transcript.results([result], result.text, span.agent, **details)
+        self._note(span.step)
 
     def _close_blanks(self, agent: str | None = None) -> None:
         """Add the calls of `agent`, or of all agents, whose results no prompt has shown."""
