@@ -1,5 +1,6 @@
 """Writes commands.md from the commands' own help: `python docs/commands.py`."""
 
+from collections import Counter
 from pathlib import Path
 
 from typer.main import get_command
@@ -9,36 +10,34 @@ from dover import cli
 HEAD = """\
 # Commands
 
+`python docs/commands.py` writes this page from the commands' own `--help`.
+
 | Exit code | Means |
 |---|---|
 | 0 | Passed, explained or done |
 | 1 | An unexplained failure, or a regression. It outranks 3. |
 | 2 | Bad input |
-| 3 | dover could not tell: an endpoint was down, or a replay diverged |
+| 3 | dover could not tell, as when an endpoint was down or a replay diverged |
 
-The gate for CI is `regress`, not `debug`. With `--json`, standard output is one JSON document and
-nothing else; an error is `{"error": ..., "fix": ...}`. State lives in `.dover/`, or in `DOVER_HOME`.
+With `--json`, standard output is one JSON document, and an error is `{"error": ..., "fix": ...}`. A run has `run`,
+`status`, `output`, `diverged_at`, `parent`, `problem`, `error`, `exit_code`, `task`, `recorded_replies`, `checks`,
+`notes` and `steps`; with `--repeat`, also `passed`, `total` and `runs`. A step has `index`, `agent`, `kind`, `text`,
+`source`, `name`, `arguments`, `error` and `location`. The other commands' pages describe their JSON.
 
-| Command | Its JSON has |
-|---|---|
-| `record`, `replay`, `show` | `run`, `status`, `output`, `diverged_at`, `parent`, `problem`, `error`, `exit_code`, `task`, `recorded_replies`, `checks`, `notes`, `steps`; with `--repeat`, also `passed`, `total`, `runs` |
-| a step | `index`, `agent`, `kind` (task, model, tool, message, human), `text`, `source` (live, served, edited), `name`, `arguments`, `error` |
-| the others | What their pages say: [debug](debug.md), [locate](locate.md), [regress](regress.md), [learn](learn.md) |
-
-The rest of this page is written from `--help` by `python docs/commands.py`.
+These options mean the same wherever a command lists them:
 """  # noqa: E501
 
 
-def section(name, command):
+def section(name, command, shared):
     arguments = [p for p in command.params if p.param_type_name == "argument"]
-    usage = " ".join(["dover", name, *map(placeholder, arguments)])
-    rows = [
-        f"| `{spelling(p)}` | {meaning(p)} |".replace(" | -- ", r" \| -- ")
-        for p in command.params
-        if not p.hidden
-    ]
-    head = [f"## {name}", "", f"`{usage}`", "", command.help.strip(), ""]
-    return "\n".join([*head, "| Argument | Meaning |", "|---|---|", *rows, ""])
+    common = [f"[{p.opts[0]}]" for p in command.params if entry(p) in shared]
+    usage = " ".join(["dover", name, *map(placeholder, arguments), *common])
+    own = [entry(p) for p in command.params if not p.hidden and entry(p) not in shared]
+    return "\n".join([f"## {name}", "", f"`{usage}`", "", command.help.strip(), "", *own, ""])
+
+
+def entry(parameter):
+    return f"- `{spelling(parameter)}`: {meaning(parameter)}"
 
 
 def placeholder(parameter):
@@ -60,7 +59,10 @@ def meaning(parameter):
 
 def page():
     commands = get_command(cli.build()).commands
-    return "\n".join([HEAD, *(section(name, command) for name, command in commands.items())])
+    options = [p for c in commands.values() for p in c.params if p.param_type_name == "option"]
+    shared = [line for line, uses in Counter(map(entry, options)).items() if uses > 2]
+    sections = [section(name, command, shared) for name, command in commands.items()]
+    return "\n".join([HEAD, *shared, "", *sections])
 
 
 if __name__ == "__main__":

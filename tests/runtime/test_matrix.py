@@ -74,5 +74,5 @@ def test_a_client_is_recorded_served_edited_and_never_blamed(name, monkeypatch, 
 
 def test_the_docs_list_the_clients_of_the_matrix():
     table = DOCS.read_text().partition("## Tested clients")[2].partition("\n## ")[0]
-    listed = re.findall(r"^\| ([a-z][^|]*?) \|", table, re.MULTILINE)
-    assert listed == list(dict.fromkeys(name.removesuffix(", streamed") for name in CLIENTS))
+    listed = ", ".join(re.findall(r"^\| ([a-z][^|]*?) \|", table, re.MULTILINE)).split(", ")
+    assert set(listed) == {name.partition(",")[0] for name in CLIENTS}

@@ -109,12 +109,16 @@ class Scope:
     """A place in a run, such as an agent's turn. A step is known by its scope and its ordinal."""
 
     session: BaseSession
+    """One object for all the scopes of a run. An adapter uses it only as a weak key."""
     key: str = ""
+    """The path of this scope, which is the same in every run."""
     agent: str = APP
+    """Who acts here."""
     opened: tuple[int | None, ...] = ()
     parent: "Scope | None" = None
     inside: Kind | None = None
-    """The kind of the captured call that this scope is within."""
+    """The kind of the captured call that this scope is within. An adapter lets a call within
+    "model" pass, or it would be recorded twice."""
     produced: list[str] = field(default_factory=list)
     """The texts of the steps made here and in the scopes within."""
     location: SourceLine | None = None
@@ -237,6 +241,7 @@ class Scope:
         sealed: int | None = None,
         location: SourceLine | None = None,
     ) -> "Iterator[Scope]":
+        """Makes a `child` current for a `with` block, and then closes it."""
         scope = self.child(name, agent=agent, sealed=sealed, location=location)
         try:
             with within(scope):
@@ -280,6 +285,7 @@ class Scope:
         return await self.aperform(Action("message", codec.text(value), codec), lambda: value)
 
     def task(self, value: T, codec: Codec | None = None) -> T:
+        """Records the run's task, and gives it back as edited."""
         codec = codec or Codec()
         return self.perform(Action("task", codec.text(value), codec), lambda: value)
 
