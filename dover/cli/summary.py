@@ -179,6 +179,8 @@ def _print_experiments(experiments: list[Experiment]) -> None:
     print_table(header, rows)
     if (hidden := len(experiments) - len(rows)) > 0:
         line(f"and {hidden} more, in the report", "dim")
+    for own in (e for e in telling[:_ROWS] if e.proposer == "user"):
+        line(f"Yours at step {own.step} ({_gist(own)}): {words.conclusion(own)}")
 
 
 def _gist(experiment: Experiment) -> str:

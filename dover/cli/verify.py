@@ -79,6 +79,7 @@ def _print(found: "Verification") -> None:
             f"{found.verdict.capitalize()}: with the change {words.rate(found.edited)} pass, "
             f"against the old code's {words.rate(found.control)}.",
         )
+        line(words.conclusion(found))
     if len(found.tasks) > 1 or (found.tasks and not found.run):
         tasks = sorted(found.tasks, key=lambda t: (t.effect != "breaks", t.effect == "keeps"))
         rows = [[t.case, str(t.edited), str(t.control), t.effect.replace("_", " ")] for t in tasks]

@@ -202,7 +202,8 @@ class RunPool:
             self.meter.charge(replays=1, model_calls=len(run.live_calls), tokens=run.tokens)
             return run
         run = arm.start()
-        if is_evidence(run):
+        has_no_check = run.status == "unchecked" and not run.checks
+        if is_evidence(run) or has_no_check or run.problem == "outage":
             ledger.enter(slot, run)
         return run
 

@@ -17,6 +17,8 @@ from dover.trace.model import Run
 from dover.trace.store import Store
 
 _VERSION = 2
+_OUTAGE = "-"
+"""Stands in a slot for a run that an outage took."""
 
 
 class ResumeLog:
@@ -88,12 +90,14 @@ class Ledger:
 
     @property
     def run_ids(self) -> list[str]:
-        return [ids[-1] for ids in self._log.earlier.values()]
+        return [ids[-1] for ids in self._log.earlier.values() if ids[-1] != _OUTAGE]
 
     def next_slot(self, key: str) -> str:
         """The name of the next run of the arm `key`."""
-        self._asked[key] += 1
-        return f"{key} {self._asked[key]}"
+        while True:
+            self._asked[key] += 1
+            if self._log.recall(slot := f"{key} {self._asked[key]}")[-1:] != [_OUTAGE]:
+                return slot
 
     def recall(self, slot: str) -> Run | None:
         for run_id in self._log.recall(slot)[-1:]:
@@ -103,7 +107,11 @@ class Ledger:
         return None
 
     def enter(self, slot: str, run: Run) -> None:
-        self._log.keep(slot, run.id)
+        """A slot that an outage took is passed over on resuming, so that later runs are reached.
+
+        One that a kill left open is run again: which runs end first may depend on their outcomes.
+        """
+        self._log.keep(slot, _OUTAGE if run.problem == "outage" else run.id)
 
     def clear(self) -> None:
         self._log.clear()

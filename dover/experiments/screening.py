@@ -9,6 +9,8 @@ from dover.experiments.tally import Tally
 _CONTROL = {0.02: 0.35, 0.1: 0.25, 0.3: 0.15, 0.5: 0.12, 0.8: 0.09, 0.95: 0.04}
 _EDITED = {0.35: 0.08, 0.5: 0.08, 0.67: 0.16, 0.8: 0.16, 0.9: 0.2, 0.98: 0.32}
 _SMALLEST_GAIN = 0.15
+_CLEAR = 20
+"""The odds at which one arm is said to do better than another."""
 
 
 def _effects() -> list[tuple[float, float, float]]:
@@ -30,6 +32,10 @@ def odds(edited: Tally, control: Tally) -> float:
     helps = [log(w) + edited.log_chance(a) + control.log_chance(b) for w, a, b in EFFECTS]
     same = [log(w) + edited.log_chance(p) + control.log_chance(p) for p, w in _CONTROL.items()]
     return exp(min(log_sum(helps) - log_sum(same), 700))
+
+
+def clearly_better(one: Tally, other: Tally) -> bool:
+    return odds(one, other) >= _CLEAR
 
 
 def log_sum(logs: list[float]) -> float:

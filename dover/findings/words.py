@@ -5,6 +5,7 @@ from shlex import join
 
 from dover import proposers
 from dover.budget import Spend
+from dover.experiments.screening import clearly_better
 from dover.experiments.tally import Tally
 from dover.findings.model import (
     CaseFindings,
@@ -14,6 +15,7 @@ from dover.findings.model import (
     Luck,
     RootCause,
 )
+from dover.findings.verification import Verification
 from dover.text import count
 
 _PLACES = {
@@ -45,6 +47,27 @@ def verdict(experiment: Experiment) -> str:
         return "needs a live model"
     label = experiment.verdict.replace("_", " ")
     return f"{label}, treats a symptom" if experiment.symptom else label
+
+
+def conclusion(tested: Experiment | Verification) -> str:
+    """The verdict as a sentence. It claims no more than the two pass rates show."""
+    edited, control = tested.edited, tested.control
+    is_edit = isinstance(tested, Experiment)
+    this = "this change" if not is_edit else "this patch" if tested.patch else "this edit"
+    ahead = edited.rate > control.rate
+    if tested.verdict == "validated" and ahead:
+        said = "only mends the final answer" if is_edit and tested.symptom else "helped"
+    elif tested.verdict == "partially_validated":
+        said = "helped, but was not enough"
+    elif tested.verdict == "refuted" and clearly_better(control, edited):
+        said = "made it worse"
+    elif tested.verdict == "refuted":
+        said = "helped little, if at all" if ahead else "did not help"
+    elif edited.total and control.total and not ahead:
+        said = "did no better than its control"
+    else:
+        return f"dover could not tell whether {this} helps."
+    return f"{this.capitalize()} {said}."
 
 
 def counted(experiment: Experiment) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from dover.experiments.paired import PairedTest
-from dover.experiments.screening import odds
+from dover.experiments.screening import clearly_better
 from dover.experiments.tally import Tally
 from dover.findings import TaskResult
 from dover.investigate.context import Context
@@ -11,8 +11,6 @@ from dover.scenario import Case
 from dover.text import count
 from dover.trace.model import Run
 
-_CLEAR = 20
-"""The odds at which another task is said to be fixed or broken."""
 _MOST_PAIRS = 5
 
 
@@ -67,4 +65,5 @@ def _effect(case: Case, test: PairedTest, first: Run | None) -> TaskResult:
 
 
 def _arms_differ(test: PairedTest) -> bool:
-    return max(test.odds, odds(test.control.tally, test.edited.tally)) >= _CLEAR
+    edited, control = test.edited.tally, test.control.tally
+    return clearly_better(edited, control) or clearly_better(control, edited)

@@ -35,6 +35,17 @@ def test_a_second_command_neither_reads_nor_clears_the_log_of_one_that_is_runnin
         assert log.recall("case") == ["paid"]
 
 
+def test_the_runs_between_outages_are_all_recalled():
+    scenario, store = load(write_app("def app(task): ...")), Store()
+    with open_ledger(store, scenario, None) as ledger:
+        for run_id, problem in [("a", None), ("down", "outage"), ("b", None)]:
+            store.add(run := Run(id=run_id, problem=problem))
+            ledger.enter(ledger.next_slot("arm"), run)
+    with open_ledger(store, scenario, None) as ledger:
+        assert ledger.run_ids == ["a", "b"]
+        assert [ledger.recall(ledger.next_slot("arm")).id for _ in range(2)] == ["a", "b"]
+
+
 @pytest.mark.parametrize(
     ("written", "resumes"),
     [("notes.md", True), ("out.txt", True), ("tools.py", False), ("prompt.txt", False)],

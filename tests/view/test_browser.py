@@ -149,6 +149,39 @@ def test_links_and_keys_reach_steps_forks_and_search(page, tmp_path):
     expect(page.locator("#case-2-step-2")).to_contain_text('"id": 1182')
 
 
+@pytest.mark.slow
+def test_keys_work_on_a_fresh_page(page, tmp_path):
+    store = Store()
+    for cases in ([samples.explained(store)], [samples.unexplained(store, n) for n in "ab"]):
+        for down, up in [("j", "k"), ("ArrowDown", "ArrowUp")]:
+            page.goto(report(tmp_path, *cases))
+            for key in (down, down, down, up, "Enter"):
+                page.keyboard.press(key)
+            expect(page.locator(".step[open]")).to_have_id("case-1-step-1")
+            expect(page.locator(".step[open]")).to_be_in_viewport()
+        page.reload()
+        page.keyboard.press("/")
+        expect(page.get_by_label("Search the steps").first).to_be_focused()
+
+
+@pytest.mark.slow
+def test_a_search_hit_is_marked_and_scrolled_to(page, tmp_path):
+    said = [("writer", "model", f"Turn {n}.") for n in range(60)]
+    said[50] = ("writer", "model", "hay\n" * 300 + "a <b>Needle (1)</b>\n" + "hay\n" * 300)
+    run = samples.recording(said)
+    page.goto(write_located(run, rank(run, "rules"), tmp_path / "run.html").as_uri())
+    page.keyboard.press("/")
+    page.keyboard.type("<b>needle (")
+    expect(page.locator(".step:visible .gist mark")).to_be_in_viewport()
+    page.keyboard.press("Enter")
+    hit = page.locator("#run-step-50 .detail mark")
+    expect(hit).to_have_text("<b>Needle (")
+    expect(hit).to_be_in_viewport(ratio=0.9)
+    page.get_by_label("Search the steps").fill("")
+    expect(page.locator("mark")).to_have_count(0)
+    assert page.locator("#run-step-50 pre").first.text_content() == said[50][2]
+
+
 def test_a_prompt_is_rebuilt_exactly_from_its_deltas(page, tmp_path):
     said = [(f"agent{n % 3}", "model", f'🙂 Turn {n}, {{"é": "\\n"}}. ' * 4) for n in range(20)]
     run = samples.recording(said, amendments=[Instructions(agent="agent1", text="Be brief.")])

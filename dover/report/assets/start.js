@@ -57,12 +57,22 @@ document.addEventListener("click", (event) => {
   reveal(link.getAttribute("href").slice(1));
 });
 
+// The list of steps that a key is meant for. Where every case is closed, it opens the first.
+function stepsAtHand() {
+  const lists = [...document.querySelectorAll("[data-steps]")];
+  const shown = lists.filter((list) => !list.closest("details:not([open])"));
+  if (lists.length && !shown.length) reveal(lists[0].closest("details").id);
+  return document.activeElement.closest("[data-steps]") ?? shown.find(isAhead) ?? shown.at(-1) ?? lists[0];
+}
+
 document.addEventListener("keydown", (event) => {
-  if (event.key !== "/" || event.target.matches("input, textarea, select")) return;
-  if (event.ctrlKey || event.metaKey) return;
-  const searches = [...document.querySelectorAll("input[type=search]")];
-  const shown = searches.filter((search) => !search.closest("details:not([open])"));
-  (shown.find((search) => search.getBoundingClientRect().bottom > 0) ?? shown.at(-1))?.focus();
+  if (event.target.matches("input, textarea, select, pre")) return;
+  if (event.ctrlKey || event.metaKey || event.altKey) return;
+  const forward = { ArrowDown: true, j: true, ArrowUp: false, k: false }[event.key];
+  const steps = (event.key === "/" || forward !== undefined) && stepsAtHand();
+  if (!steps) return;
+  if (event.key === "/") steps.querySelector("input[type=search]").focus();
+  else moveFocus(steps, forward);
   event.preventDefault();
 });
 

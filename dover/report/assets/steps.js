@@ -1,6 +1,7 @@
 // The list of a run's steps, with search. The timeline and the finding link into it.
 
 const GIST = 200;
+const MOST_MARKS = 200;
 
 function stepList(section, run) {
   const marks = new Map(JSON.parse(section.dataset.marks));
@@ -10,14 +11,42 @@ function stepList(section, run) {
   rows.forEach((row) => list.append(row));
 
   const search = section.querySelector("input[type=search]");
+  let pattern = null;
   search.addEventListener("input", () => {
     const wanted = search.value.trim();
-    const pattern = new RegExp(wanted.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "i");
-    run.steps.forEach((step, index) => filterRow(rows[index], step, wanted && pattern));
-    const found = rows.filter((row) => !row.hidden).length;
-    section.querySelector("output").value = wanted ? `${found} of ${count(rows.length, "step")}` : "";
+    pattern = wanted && new RegExp(`(${wanted.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")})`, "i");
+    run.steps.forEach((step, index) => filterRow(rows[index], step, pattern));
+    const found = rows.filter((row) => !row.hidden);
+    section.querySelector("output").value = wanted && `${found.length} of ${count(rows.length, "step")}`;
+    found.forEach((row) => markHits(row, pattern));
+    if (wanted) section.scrollIntoView();
   });
-  list.addEventListener("keydown", moveFocus);
+  search.addEventListener("keydown", (event) => {
+    const first = rows.find((row) => !row.hidden);
+    if (!first || !["Enter", "ArrowDown"].includes(event.key)) return;
+    first.firstElementChild.focus();
+    first.open ||= event.key === "Enter";
+    event.preventDefault();
+  });
+  // This listener comes after the one that builds the row.
+  const showHit = ({ target: row }) => row.open && markHits(row, pattern)?.scrollIntoView({ block: "nearest" });
+  rows.forEach((row) => row.addEventListener("toggle", showHit));
+}
+
+// Marks the hits in an opened step, brings each text's first into its frame, and returns the first of all.
+function markHits(row, pattern) {
+  for (const text of row.querySelectorAll(".detail > .block > pre")) {
+    text.replaceChildren(...withHits(text.textContent, pattern));
+    const hit = text.querySelector("mark");
+    if (hit) text.scrollTop += hit.getBoundingClientRect().top - text.getBoundingClientRect().top - text.clientHeight / 2;
+  }
+  return row.querySelector(".detail mark");
+}
+
+function withHits(text, pattern) {
+  const pieces = pattern ? text.split(pattern) : [text];
+  const rest = pieces.splice(2 * MOST_MARKS).join("");
+  return [...pieces.map((piece, n) => (n % 2 ? el("mark", piece) : piece)), rest];
 }
 
 function stepRow(run, step, mark) {
@@ -48,16 +77,17 @@ function filterRow(row, step, pattern) {
     const lead = index > 30 ? `…${input.slice(index - 24, index)}` : input.slice(0, index);
     shown = [lead, el("mark", found[0]), opening(input.slice(index + found[0].length))];
   }
-  if (!row.hidden) row.querySelector(".gist").replaceWith(el("span.gist", shown));
+  if (row.hidden) return;
+  row.querySelector(".gist").replaceWith(el("span.gist", shown));
+  row.querySelector(".agent").replaceWith(el("span.agent", withHits(step.agent, pattern)));
 }
 
-function moveFocus(event) {
-  const next = "nextElementSibling";
-  const previous = "previousElementSibling";
-  const way = { ArrowDown: next, j: next, ArrowUp: previous, k: previous }[event.key];
-  if (!way || !event.target.matches(".step > summary")) return;
-  let row = event.target.parentElement[way];
-  while (row?.hidden) row = row[way];
+// Moves on from the step that has the focus. With none, it goes to the first that is not yet scrolled past.
+function moveFocus(section, forward) {
+  const rows = [...section.querySelectorAll(".step:not([hidden])")];
+  const at = rows.indexOf(document.activeElement.closest(".step"));
+  const row = at < 0 ? rows.find(isAhead) ?? rows.at(-1) : rows[at + (forward ? 1 : -1)];
   row?.firstElementChild.focus();
-  event.preventDefault();
 }
+
+const isAhead = (element) => element.getBoundingClientRect().bottom > 0;
