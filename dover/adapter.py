@@ -4,7 +4,7 @@ from dover.edits import parse_reply
 from dover.errors import BadInput
 from dover.frameworks import AppManifest, Framework
 from dover.runtime.adapters import Adapter, Invocation, require_attributes, require_parameters
-from dover.runtime.capture.action import Action, Codec, ModelCodec, to_json
+from dover.runtime.capture.action import Action, Codec, ModelCodec, approves, to_json
 from dover.runtime.capture.call import Call
 from dover.runtime.capture.generators import astep_through, step_through
 from dover.runtime.capture.hooks import hook, hook_subclasses
@@ -40,6 +40,7 @@ __all__ = [
     "Unstorable",
     "Usage",
     "aperform_stream",
+    "approves",
     "astep_through",
     "built_at",
     "current",

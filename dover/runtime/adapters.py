@@ -13,9 +13,10 @@ from importlib.metadata import EntryPoint, PackageNotFoundError, entry_points, r
 from importlib.util import find_spec
 from typing import Any
 
-from dover.errors import BadInput
+from dover.errors import BadInput, suggest
 from dover.frameworks import owner_of
 from dover.runtime import tools
+from dover.runtime.capture.action import Codec
 from dover.runtime.capture.lines import is_users_module
 from dover.runtime.capture.scope import ProcessScope
 
@@ -81,8 +82,17 @@ class Adapter:
 
     def output(self, result: Any, key: str | None) -> str:
         """The answer in a result. `key` is the scenario's `output`. Where a wrapped app's stream
-        has ended, `result` is None; with no answer then, the last step's text stands in."""
-        raise NotImplementedError
+        has ended, `result` is None; with no answer then, the last step's text stands in.
+
+        By default the result is the answer itself, and `key` names one of its fields.
+        """
+        if key is not None:
+            fields = result if isinstance(result, dict) else getattr(result, "__dict__", {})
+            if key not in fields:
+                fix = suggest(key, map(str, fields)) or "Leave `output` out."
+                raise BadInput(f"The app's result has no {key!r}.", fix)
+            result = fields[key]
+        return "" if result is None else Codec().text(result)
 
     def invocation(self, app: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Invocation:
         """What one of `methods` was called with, as far as it can be stored."""

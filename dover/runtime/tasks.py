@@ -5,7 +5,6 @@ import json
 from collections.abc import AsyncGenerator
 from typing import Any
 
-from dover.errors import BadInput, suggest
 from dover.runtime.adapters import Adapter, Invocation, active
 from dover.runtime.capture.action import Codec
 
@@ -34,12 +33,7 @@ class Function(Adapter):
         for adapter in active:
             if adapter.is_result(result):
                 return adapter.output(result, key)
-        if key is not None:
-            fields = result if isinstance(result, dict) else getattr(result, "__dict__", {})
-            if key not in fields:
-                raise BadInput(f"The app's result has no {key!r}.", suggest(key, map(str, fields)))
-            result = fields[key]
-        return "" if result is None else Codec().text(result)
+        return super().output(result, key)
 
     def invocation(self, app: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Invocation:
         if not args and len(kwargs) == 1:

@@ -8,10 +8,8 @@ from weakref import WeakKeyDictionary
 from agent_framework import AgentResponse, Content, Message, WorkflowEvent
 from pydantic import TypeAdapter, ValidationError
 
-from dover.adapter import Action, BadInput, Codec, Scope, current, hook, to_json
+from dover.adapter import Action, BadInput, Codec, Scope, approves, current, hook, to_json
 from dover_adapters.agent_framework.messages import MessageCodec
-
-_YES = ("approve", "yes", "y", "ok")
 
 
 class Request(NamedTuple):
@@ -25,11 +23,6 @@ _requests: WeakKeyDictionary[object, dict[str, tuple[str, Request]]] = WeakKeyDi
 """For each run, who made each of its workflows' requests, by the request's id."""
 _askers: WeakKeyDictionary[object, str] = WeakKeyDictionary()
 """For each run, the agent that last asked for an approval."""
-
-
-class _AnswerCodec(Codec):
-    def edit(self, original: Any, text: str) -> str:
-        return text
 
 
 def install() -> None:
@@ -51,7 +44,7 @@ async def ask(result: Any) -> dict[str, Any]:
     for request in requests_in(result):
         # A handoff workflow that waits for the user's next message has given its answer.
         if type(request.data).__name__ != "HandoffAgentUserRequest":
-            action = Action("human", _question(request.data), _AnswerCodec())
+            action = Action.human(_question(request.data))
             with _asking(scope, request) as inner:
                 answer = await inner.aperform(action, partial(input, f"{action.request}\n> "))
             answered.append((request, answer))
@@ -104,7 +97,7 @@ def _step(scope: Scope, request: Request, response: Any) -> Any:
         given = "approve" if response.approved else "reject"
     else:
         given = MessageCodec().text(getattr(response, "messages", response) or response)
-    action = Action("human", _question(request.data), _AnswerCodec(), harmless=True)
+    action = Action.human(_question(request.data), harmless=True)
     with _asking(scope, request) as inner:
         answer = inner.perform(action, lambda: given)
     return response if answer == given else _response(request, answer)
@@ -146,7 +139,7 @@ def _resuming(answered: list[tuple[Request, str]]) -> dict[str, Any]:
 
 
 def _response(request: Request, answer: str) -> Any:
-    data, kind, agrees = request.data, request.response_type, answer.strip().lower() in _YES
+    data, kind, agrees = request.data, request.response_type, approves(answer)
     if isinstance(data, Content) and data.function_call:
         return Content.from_function_approval_response(
             agrees,

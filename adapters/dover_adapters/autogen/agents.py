@@ -12,7 +12,6 @@ from autogen_agentchat.base import ChatAgent, Response
 
 from dover.adapter import (
     Action,
-    Codec,
     Scope,
     astep_through,
     built_at,
@@ -107,14 +106,9 @@ async def _delivered(turn: Scope, event: Any) -> Any:
     return event if message is event.chat_message else replace(event, chat_message=message)
 
 
-class _InputCodec(Codec):
-    def edit(self, original: Any, text: str) -> str:
-        return text
-
-
 async def _get_input(scope: Scope, original: Any, _: Any, args: Any, kwargs: Any) -> Any:
     # The prompt is always the same, so the real question is the message before it.
     heard = _turns[scope].heard if scope in _turns else []
     lines = [*(message.to_text() for message in heard), first_argument(args, kwargs, "prompt")]
-    action = Action("human", "\n".join(lines), _InputCodec())
+    action = Action.human("\n".join(lines))
     return await scope.aperform(action, partial(original, *args, **kwargs))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from langgraph.errors import GraphInterrupt
 from langgraph.types import Command, Interrupt
 
-from dover.adapter import Action, Codec, Scope, to_json
+from dover.adapter import Action, Codec, Scope, approves, to_json
 from dover_adapters.langgraph.backends import PerRun
 from dover_adapters.langgraph.updates import parsed
 
@@ -37,8 +37,8 @@ class _ResumeCodec(Codec):
             # HumanInTheLoopMiddleware wants a decision for each tool call.
             requests = self._question.get("action_requests")
             if isinstance(requests, list):
-                approves = text.strip().lower() in ("approve", "yes", "y", "ok")
-                decision = {"type": "approve"} if approves else {"type": "reject", "message": text}
+                rejection = {"type": "reject", "message": text}
+                decision = {"type": "approve"} if approves(text) else rejection
                 return {"decisions": [decision] * len(requests)}
         if original is None:
             return data if isinstance(data, dict | list | bool) else text

@@ -5,7 +5,7 @@ from typing import Any
 
 from agents import Agent, Runner, RunResult, RunResultStreaming, RunState, SQLiteSession
 
-from dover.adapter import Adapter, BadInput, Codec, Invocation, current, hook_launcher
+from dover.adapter import Adapter, Codec, Invocation, current, hook_launcher
 from dover_adapters.openai_agents import approvals, models, options, runs, sessions, tools, tracing
 
 __all__ = ["adapter"]
@@ -55,14 +55,7 @@ class OpenAIAgents(Adapter):
         return result.run_loop_task if isinstance(result, RunResultStreaming) else None
 
     def output(self, result: Any, key: str | None) -> str:
-        answer = result.final_output
-        if key is not None:
-            fields = answer if isinstance(answer, dict) else getattr(answer, "__dict__", {})
-            if key not in fields:
-                fix = f"Name one of {', '.join(fields)}." if fields else "Leave `output` out."
-                raise BadInput(f"The agent's final output has no {key!r}.", fix)
-            answer = fields[key]
-        return "" if answer is None else Codec().text(answer)
+        return super().output(result.final_output, key)
 
     def invocation(self, app: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Invocation:
         return options.invocation(args[0] if args else kwargs["input"], kwargs)

@@ -6,17 +6,12 @@ from weakref import WeakKeyDictionary
 
 from agents import RunResult, RunState, ToolApprovalItem
 
-from dover.adapter import Action, Codec, Scope, hook, within
+from dover.adapter import Action, Scope, approves, hook, within
 
 _APPROVE, _REJECT = "approve", "reject"
 
 _decided_at: WeakKeyDictionary[object, int] = WeakKeyDictionary()
 """For each run, its clock after the last decision that its app made."""
-
-
-class _AnswerCodec(Codec):
-    def edit(self, original: Any, text: str) -> str:
-        return text
 
 
 def install() -> None:
@@ -28,7 +23,7 @@ async def ask(scope: Scope, result: RunResult) -> RunState[Any]:
     """The state that resumes a run, with answers from the recording, scenario or terminal."""
     state = result.to_state()
     for item in result.interruptions:
-        action = Action("human", _question(item), _AnswerCodec())
+        action = Action.human(_question(item))
         with scope.enter(f"ask {item.agent.name}", agent=item.agent.name) as inner:
             answer = await inner.aperform(action, partial(input, f"{action.request}\n> "))
         _apply(state, item, answer)
@@ -48,7 +43,7 @@ def _decided(scope: Scope, original: Any, state: Any, args: Any, kwargs: Any) ->
     # If the last step is a person's and not one of these, the app has asked with input().
     if scope.last_kind != "human" or _decided_at.get(scope.session) == scope.clock:
         given = kwargs.get("rejection_message") or original.__name__
-        action = Action("human", _question(item), _AnswerCodec(), harmless=True)
+        action = Action.human(_question(item), harmless=True)
         with scope.enter(f"ask {item.agent.name}", agent=scope.nested(item.agent.name)) as inner:
             answer = inner.perform(action, lambda: given)
         _decided_at[scope.session] = scope.clock
@@ -62,7 +57,7 @@ def _decided(scope: Scope, original: Any, state: Any, args: Any, kwargs: Any) ->
 def _apply(state: RunState[Any], item: ToolApprovalItem, answer: str) -> None:
     word = answer.strip().lower()
     with within(None):
-        if word in (_APPROVE, "yes", "y", "ok"):
+        if approves(answer):
             state.approve(item)
         else:
             state.reject(item, rejection_message=None if word in (_REJECT, "no", "n") else answer)

@@ -41,13 +41,7 @@ class PydanticAI(Adapter):
         if isinstance(result, AgentRun | StreamedRunResult):
             result = result.result
         answer = result.output if isinstance(result, AgentRunResult | GraphRun) else result
-        if key is not None:
-            fields = answer if isinstance(answer, dict) else getattr(answer, "__dict__", {})
-            if key not in fields:
-                fix = f"Name one of {', '.join(fields)}." if fields else "Leave `output` out."
-                raise BadInput(f"The app's output has no {key!r}.", fix)
-            answer = fields[key]
-        return "" if answer is None else Codec().text(answer)
+        return super().output(answer, key)
 
     def invocation(self, app: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Invocation:
         if isinstance(app, AbstractAgent) and kwargs.get("infer_name", True):

@@ -7,14 +7,9 @@ from typing import Any
 from pydantic_ai import DeferredToolRequests, DeferredToolResults, ToolCallPart, ToolDenied
 from pydantic_ai.tool_manager import ToolManager
 
-from dover.adapter import Action, Codec, Scope, hook, to_json
+from dover.adapter import Action, Scope, approves, hook, to_json
 
 _APPROVE, _DENY = "approve", "deny"
-
-
-class _AnswerCodec(Codec):
-    def edit(self, original: Any, text: str) -> str:
-        return text
 
 
 def install() -> None:
@@ -26,7 +21,7 @@ async def ask(scope: Scope, agent: str, requests: DeferredToolRequests) -> Defer
     results = DeferredToolResults()
     with scope.enter(f"ask {agent}", agent=agent) as inner:
         for call in requests.approvals:
-            action = Action("human", _question(call), _AnswerCodec())
+            action = Action.human(_question(call))
             answer = await inner.aperform(action, partial(input, f"{action.request}\n> "))
             results.approvals[call.tool_call_id] = _decision(answer)
     return results
@@ -64,7 +59,7 @@ async def _recorded(
     decisions = dict(results.approvals)
     for call_id, call in {c.tool_call_id: c for c in calls if c.tool_call_id in decisions}.items():
         given = _answer(decisions[call_id])
-        action = Action("human", _question(call), _AnswerCodec(), harmless=True)
+        action = Action.human(_question(call), harmless=True)
         if (answer := await scope.aperform(action, partial(str, given))) != given:
             decisions[call_id] = _decision(answer)
     return replace(results, approvals=decisions)
@@ -81,7 +76,6 @@ def _answer(decision: Any) -> str:
 
 
 def _decision(answer: str) -> bool | ToolDenied:
-    word = answer.strip().lower()
-    if word in (_APPROVE, "yes", "y", "ok"):
+    if approves(answer):
         return True
-    return False if word in (_DENY, "reject", "no", "n") else ToolDenied(answer)
+    return False if answer.strip().lower() in (_DENY, "reject", "no", "n") else ToolDenied(answer)

@@ -110,6 +110,21 @@ class Action:
         request = to_json(arguments)
         return cls("tool", request, name=name, arguments=json.loads(request), **options)
 
+    @classmethod
+    def human(cls, question: str, **options: Any) -> "Action":
+        """A question to a person, whose answer is text even where it looks like JSON."""
+        return cls("human", question, _AnswerCodec(), **options)
+
+
+class _AnswerCodec(Codec):
+    def edit(self, original: Any, text: str) -> str:
+        return text
+
+
+def approves(answer: str) -> bool:
+    """Whether a person's answer to a request for approval is a yes."""
+    return answer.strip().lower() in ("approve", "yes", "y", "ok")
+
 
 def to_json(value: Any) -> str:
     """Any value as JSON for people to read. It is the same in every run: it holds no address."""

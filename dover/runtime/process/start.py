@@ -3,7 +3,7 @@
 import builtins
 from typing import Any
 
-from dover.runtime.capture.action import Action, Codec
+from dover.runtime.capture.action import Action
 from dover.runtime.capture.hooks import hook
 from dover.runtime.capture.scope import ProcessScope, Scope
 from dover.runtime.channel import Channel
@@ -22,15 +22,10 @@ def start(job: WorkerJob, channel: Channel) -> SupervisedSession:
     return session
 
 
-class _Typed(Codec):
-    def edit(self, original: Any, text: str) -> str:
-        return text
-
-
 def capture_input() -> None:
     @hook(builtins, "input")
     def _(scope: Scope, original: Any, _: Any, args: Any, kwargs: Any) -> Any:
         if scope.inside == "human":
             return original(*args)
         question = str(args[0]) if args else ""
-        return scope.perform(Action("human", question, _Typed()), lambda: original(*args))
+        return scope.perform(Action.human(question), lambda: original(*args))
