@@ -14,7 +14,7 @@ COMMANDS = {
     "Look": ["runs", "show", "diff", "export", "report", "view"],
     "Keep it fixed": ["pin", "regress"],
     "Learn": ["inject", "label", "train", "feedback", "bench"],
-    "Set up": ["init", "doctor", "prune"],
+    "Set up": ["init", "mcp", "doctor", "prune"],
 }
 _RUN_APPS = ("debug", "verify", "record", "replay", "view")
 
