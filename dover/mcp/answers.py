@@ -141,7 +141,7 @@ def of_verification(found: Verification, *, is_applied: bool) -> Answer:
     if found.edited.total:
         summary += (
             f" With it {words.rate(found.edited)} replays pass, "
-            f"against the old code's {words.rate(found.control)}."
+            f"against the old code's {words.rate(found.control)}. {words.conclusion(found)}"
         )
     fields = {
         "verdict": found.verdict,
