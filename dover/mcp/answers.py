@@ -53,10 +53,10 @@ def of_runs(runs: Sequence[Run], unreadable: dict[str, str]) -> Answer:
     )
 
 
-def of_run(run: Run, reference: str | None = None) -> Answer:
-    """`reference` is how to name a run that is not in the store."""
+def of_run(run: Run, named: Fields | None = None) -> Answer:
+    """`named` holds the arguments that name a run which is not in the store."""
     items = [_step(step, 300) for step in run.steps]
-    return Answer(_outcome(run), _facts(run), _after(run, reference or run.id), items, "steps")
+    return Answer(_outcome(run), _facts(run), _after(run, named or {"run": run.id}), items, "steps")
 
 
 def of_step(run: Run, index: int) -> Answer:
@@ -82,7 +82,7 @@ def of_field(run: Run, name: str) -> Answer:
     return Answer(f"The {name} of run {run.id}.", {"run": run.id}, [], parts, "parts")
 
 
-def of_ranking(run: Run, ranking: Ranking, reference: str) -> Answer:
+def of_ranking(run: Run, ranking: Ranking, named: Fields) -> Answer:
     items = [
         _step(run.steps[suspect.step], 200)
         | {"score": round(suspect.score, 3), "reason": clip(suspect.reason, 400)}
@@ -90,10 +90,10 @@ def of_ranking(run: Run, ranking: Ranking, reference: str) -> Answer:
     ]
     fields = {"run": run.id, "method": ranking.method, "notes": _notes(ranking.notes)}
     if not ranking.suspects:
-        return Answer("No step is suspect.", fields, [f"Read it: {call('show', run=reference)}"])
+        return Answer("No step is suspect.", fields, [f"Read it: {call('show', **named)}"])
     top = ranking.suspects[0]
     summary = f"The likeliest cause is step {top.step}, by {top.agent}. A ranking is only a guess."
-    advice = [f"Read it: {call('show', run=reference, step=top.step)}", f"{_MEND}."]
+    advice = [f"Read it: {call('show', **named, step=top.step)}", f"{_MEND}."]
     return Answer(summary, fields, advice, items, "suspects")
 
 
@@ -203,17 +203,19 @@ def _facts(run: Run) -> Fields:
     }
 
 
-def _after(run: Run, reference: str) -> list[str]:
+def _after(run: Run, named: Fields) -> list[str]:
     if run.status == "passed":
-        return [f"Keep it as a test: {call('pin', run=reference)}"]
+        return [f"Keep it as a test: {call('pin', **named)}"]
     if run.status == "error":
         return ["Mend what `error` names, and run it again."]
     scenario = _near(run.scenario) or "SCENARIO"
     advice = [
-        f"Rank its steps, which runs nothing: {call('locate', run=reference)}",
-        f"Or find the cause by experiment: {call('debug', scenario=scenario, run=reference)}",
-        f"{_MEND} {spell({'scenario': scenario, 'run': reference})}",
+        f"Rank its steps, which runs nothing: {call('locate', **named)}",
+        f"Or find the cause by experiment: {call('debug', scenario=scenario, **named)}",
+        f"{_MEND} {spell(compact({'scenario': scenario, **named}))}",
     ]
+    if run.origin == "dover" and (run.dirty or not run.commit):
+        advice.append("No commit holds this code, so edit no file yet: give verify a `patch`.")
     if run.status == "unchecked":
         advice.append("debug and verify need `expect` in the scenario, or a `complaint`.")
     return advice

@@ -14,14 +14,14 @@ from dover.scenario import Scenario
 from dover.trace.model import Run
 from dover.trace.redact import Redactor
 
-GRANTS = {
+_GRANTS = {
     "yes": "run tools that have no policy",
     "fix": "send the source to the debugger model, and run its patches",
     "live": "call the model in place of the scenario's recorded replies",
 }
 """The flags of the server, with what each lets dover do."""
 
-_USERS_KEYS = ("budget", "network", "replies", "env_file", "debugger")
+_USERS_KEYS = ("budget", "network", "replies", "env_file", "debugger", "redact")
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Limits:
         for name, wanted in asked.items():
             if wanted and not getattr(self, name):
                 raise BadInput(
-                    f"Only the user can let dover {GRANTS[name]}.",
+                    f"Only the user can let dover {_GRANTS[name]}.",
                     f"Leave `{name}` out, or ask them to start the server as `dover mcp --{name}`.",
                 )
         declined = {name: False for name, wanted in asked.items() if wanted is False}

@@ -17,7 +17,7 @@ from dover.locators import Ranking
 from dover.mcp import answers
 from dover.mcp.jobs import ToolJob
 from dover.mcp.limits import Limits
-from dover.mcp.paging import Answer
+from dover.mcp.paging import Answer, Fields
 from dover.report.masking import masked
 from dover.scenario import load
 from dover.service import debugging, locating, pinning, reading, running, setting_up, verifying
@@ -137,7 +137,7 @@ class ShowTool(Reading):
             return answers.of_step(run, self.step)
         if self.field:
             return answers.of_field(run, self.field)
-        return answers.of_run(run, _name(self.run, run))
+        return answers.of_run(run, _named(self.run, self.pick, run))
 
 
 class LocateTool(Reading):
@@ -159,7 +159,7 @@ class LocateTool(Reading):
             ranker=limits.optional_path(self.ranker),
         )
         run, ranking = _masked(located.run, located.ranking, limits)
-        return answers.of_ranking(run, ranking, _name(self.run, run))
+        return answers.of_ranking(run, ranking, _named(self.run, self.pick, run))
 
 
 class ReplayTool(RunsTheApp):
@@ -322,9 +322,9 @@ def _masked(run: Run, ranking: Ranking, limits: Limits) -> tuple[Run, Ranking]:
     return (run, ranking) if run.origin == "dover" else masked(run, ranking, limits.redactor())
 
 
-def _name(reference: str, run: Run) -> str:
+def _named(reference: str, pick: str | None, run: Run) -> Fields:
     """How a later call can name the run. `last` will move on."""
-    return reference if Path(reference).is_file() else run.id
+    return {"run": reference, "pick": pick} if Path(reference).is_file() else {"run": run.id}
 
 
 def _only_pair(given: dict[K, str] | None) -> tuple[K, str] | None:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import subprocess
 import sys
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -10,6 +9,7 @@ from pathlib import Path
 from mcp import ClientSession, StdioServerParameters
 from mcp.client.stdio import stdio_client
 
+from tests.investigate.fix.project import git
 from tests.support.apps import write_app
 
 COMMAND = [sys.executable, "-m", "dover", "mcp"]
@@ -57,11 +57,6 @@ TASKS = [
 
 def echo(call):
     return call.last
-
-
-def git(*arguments):
-    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
-    return subprocess.check_output(["git", *identity, *arguments], text=True)
 
 
 def open_shop(**settings):

@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.mcp.assistant import SHOP, connect, diff_of, git, open_shop, wire
+from tests.investigate.fix.project import MEND, git, patch, script
+from tests.mcp.assistant import SHOP, connect, diff_of, echo, open_shop, wire
 from tests.support.apps import write_app
 
 slow = pytest.mark.slow
-MEND = ("[order][:2]", "[order]")
 
 
 def line_at(location):
@@ -38,9 +38,8 @@ async def test_from_a_failed_run_through_a_patch_to_a_verified_pin(cli):
         parts = (await assistant.call("show", run=failed["run"], step=tool["step"] + 1))["parts"]
         assert line_at(parts[1]["location"]).startswith("RULES =")
 
-        patch = diff_of(*MEND)
         verified = await assistant.finish(
-            "verify", scenario="scenario.yaml", run=failed["run"], patch=patch
+            "verify", scenario="scenario.yaml", run=failed["run"], patch=diff_of(*MEND)
         )
         assert verified["summary"].startswith("The change mends the failure.")
         assert (verified["verdict"], verified["breaks"]) == ("validated", [])
@@ -109,6 +108,20 @@ async def test_debug_plans_and_then_names_the_faulty_line(server):
 
 @slow
 @pytest.mark.anyio
+async def test_a_server_started_with_fix_gives_the_debuggers_patch(server):
+    open_shop(debugger={"model": "big"})
+    script(server, patch(MEND, kind="tool", fault="total drops items.", step=2), app=echo)
+    async with connect("--fix") as assistant:
+        found = await assistant.finish("debug", scenario="scenario.yaml")
+    fix = found["cases"][0]["lasting_fix"]
+    assert fix["verdict"] == "validated"
+    assert MEND[0] in line_at(found["cases"][0]["root_cause"]["location"])
+    assert fix["patch_file"] in found["next"][0]
+    git("apply", "--check", fix["patch_file"])
+
+
+@slow
+@pytest.mark.anyio
 async def test_a_long_log_comes_in_pages_whole_and_with_no_secret():
     secret, huge = "correct-horse-battery", "".join(f"{n} " for n in range(9000))
     Path(".env").write_text(f"SHOP_PASSWORD={secret}\n")
@@ -136,8 +149,8 @@ async def test_a_long_log_comes_in_pages_whole_and_with_no_secret():
 @slow
 @pytest.mark.anyio
 async def test_a_noisy_command_cannot_reach_the_protocol():
-    script = f"{SHOP}\n    print(app('long'))"
-    write_app(script, command=[sys.executable, "app.py"])
+    source = f"{SHOP}\n    print(app('long'))"
+    write_app(source, command=[sys.executable, "app.py"])
     async with connect() as assistant:
         assert (
             "refunded 30." in (await assistant.finish("record", scenario="scenario.yaml"))["output"]
