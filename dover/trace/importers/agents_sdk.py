@@ -16,6 +16,10 @@ _HOW_TO_RECORD = (
 
 def read(records: list[Any]) -> list[Run] | None:
     spans = [_span(row) for row in rows(records, lambda row: "span_data" in row, "data", "spans")]
+    traces = rows(records, lambda row: "group_id" in row, "data")
+    threads = {word(trace.get("id")): word(trace["group_id"]) for trace in traces}
+    for span in spans:
+        span.thread = threads.get(span.trace)
     return read_spans(spans, "agents-sdk", _HOW_TO_RECORD) if spans else None
 
 

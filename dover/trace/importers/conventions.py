@@ -5,7 +5,17 @@ from typing import Any, NamedTuple
 
 from dover.text import as_text
 from dover.trace.importers.spans import Span, SpanKind, graph_agent, thread_in
-from dover.trace.importers.values import Json, dig, first, mapping, mappings, parsed, usage, word
+from dover.trace.importers.values import (
+    Json,
+    decoded,
+    dig,
+    first,
+    mapping,
+    mappings,
+    parsed,
+    usage,
+    word,
+)
 
 _KINDS: dict[str, SpanKind] = {
     "llm": "model",
@@ -49,12 +59,31 @@ _RESULTS = (
     "ai.toolCall.result",
     "tool_response",
 )
-_INPUTS = ("input.value", "traceloop.entity.input", "langfuse.observation.input")
+_INPUTS = (
+    "input.value",
+    "traceloop.entity.input",
+    "langfuse.observation.input",
+    "langfuse.trace.input",
+)
 _OUTPUTS = (
     "output.value",
     "traceloop.entity.output",
     "langfuse.observation.output",
+    "langfuse.trace.output",
     "gen_ai.output",
+    "final_result",
+)
+_MODELS = (
+    "gen_ai.response.model",
+    "gen_ai.request.model",
+    "llm.model_name",
+    "langfuse.observation.model.name",
+)
+_ERRORS = (
+    "otel.status_description",
+    "langfuse.observation.status_message",
+    "exception.message",
+    "error.type",
 )
 _MESSAGE_EVENT = re.compile(r"gen_ai\.(system|user|assistant|tool)\.message")
 # OpenInference names each item of a list again: `tool_calls.0.tool_call.id`.
@@ -62,7 +91,11 @@ _ITEM_NAME = re.compile(r"(?<=\d\.)(message|message_content|tool_call|document)\
 _BLOCK_KEYS = {"text", "toolUse", "toolResult", "function_call", "function_response"}
 _HIDDEN = "__REDACTED__"
 _DEEPEST_KEY = 30
-_TRACELOOP = "traceloop.association.properties."
+_METADATA = (
+    "traceloop.association.properties.",
+    "langsmith.metadata.",
+    "langfuse.observation.metadata.",
+)
 
 
 class Event(NamedTuple):
@@ -96,28 +129,29 @@ def describe(span: Span, attributes: Json, events: list[Event]) -> Span:
     kinds = [str(attributes[key]).lower() for key in _KIND_KEYS if word(attributes.get(key))]
     declared = next((kind for kind in kinds if kind in _KINDS), "")
     span.kind = _KINDS.get(declared) or _guess_kind(attributes, kinds, prompt, reply)
-    span.agent = _agent(span, attributes, declared)
+    metadata = _metadata(attributes)
+    span.agent = _agent(span, attributes, metadata, declared)
     span.error = _error(span, attributes)
-    span.thread = thread_in(mapping(parsed(attributes.get("metadata")))) or thread_in(attributes)
+    span.thread = thread_in(metadata) or thread_in(attributes)
     given, returned = first(attributes, *_INPUTS), first(attributes, *_OUTPUTS)
     if span.kind == "tool":
         span.name = word(first(attributes, *_TOOL_NAMES)) or span.name.removeprefix("execute_tool ")
         span.call_id = word(first(attributes, *_CALL_IDS))
         documents = mappings(_value(attributes, "retrieval.documents"))
         found = "\n\n".join(as_text(document.get("content", "")) for document in documents)
-        told = None if isinstance(reply, str) else dig((mappings(reply) or [{}])[0], "content")
-        span.input = _either(first(attributes, *_ARGUMENTS), given)
+        told = reply if isinstance(reply, str) else dig((mappings(reply) or [{}])[0], "content")
+        span.input = _either(first(attributes, *_ARGUMENTS), given, attributes.get("gen_ai.prompt"))
         span.output = _either(first(attributes, *_RESULTS), found or None, returned, told)
         return span
-    span.input, span.output = prompt or given, _with_roles(reply) or _as_calls(returned)
+    span.input = (prompt or given) if span.kind == "model" else (given or prompt)
+    span.output = _with_roles(reply) or _as_calls(returned)
     span.instructions = attributes.get("gen_ai.system_instructions")
-    span.model = word(
-        first(attributes, "gen_ai.response.model", "gen_ai.request.model", "llm.model_name")
-    )
+    span.model = word(first(attributes, *_MODELS))
     counts = _under(attributes, "llm.token_count.")
     span.usage = usage(
         _under(attributes, "gen_ai.usage."),
         {"input": counts.get("prompt"), "output": counts.get("completion")},
+        parsed(attributes.get("langfuse.observation.usage_details")),
     )
     return span
 
@@ -146,8 +180,14 @@ def _either(*values: Any) -> Any:
     return next((value for value in values if value is not None), None)
 
 
-def _agent(span: Span, attributes: Json, declared: str) -> str | None:
-    metadata = mapping(parsed(attributes.get("metadata"))) or _under(attributes, _TRACELOOP)
+def _metadata(attributes: Json) -> Json:
+    spread = (pair for prefix in _METADATA for pair in _under(attributes, prefix).items())
+    return mapping(parsed(attributes.get("metadata"))) or {
+        key: decoded(each) for key, each in spread
+    }
+
+
+def _agent(span: Span, attributes: Json, metadata: Json, declared: str) -> str | None:
     if any(key.startswith("langgraph_") for key in metadata):
         # OpenInference takes any node with "agent" in its name for an agent.
         return graph_agent(metadata)
@@ -161,9 +201,10 @@ def _agent(span: Span, attributes: Json, declared: str) -> str | None:
 
 def _error(span: Span, attributes: Json) -> str | None:
     jaeger = attributes.get("error") is True or attributes.get("otel.status_code") == "ERROR"
-    if span.error is None and not jaeger and "error.type" not in attributes:
+    marked = "error.type" in attributes or attributes.get("langfuse.observation.level") == "ERROR"
+    if span.error is None and not jaeger and not marked:
         return None
-    said = first(attributes, "otel.status_description", "exception.message", "error.type")
+    said = first(attributes, *_ERRORS)
     return word(span.error, said) or "It failed."
 
 

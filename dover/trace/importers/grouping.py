@@ -3,8 +3,9 @@
 import re
 from collections import defaultdict
 
-from dover.trace.importers.payloads import quotes, read_prompt
+from dover.trace.importers.payloads import SHORTEST_QUOTE, quotes, read_prompt
 from dover.trace.importers.spans import Span, reported_twice
+from dover.trace.importers.values import mapping
 
 # AutoGen starts a trace for each message, and names its spans after the team's id.
 _TEAM = re.compile(r"autogen \w+ \S*?([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})")
@@ -50,14 +51,21 @@ def _conversations(lone: list[Span]) -> list[list[Span]]:
         prompt = [said for said in read_prompt(span.input) if said.role != "system"]
         heard = [said.shown for said in reversed(prompt) if said.shown in latest]
         if not heard and prompt:
-            recent = map(_reply, reversed(lone[max(position - _RECENT, 0) : position]))
-            heard = [reply for reply in recent if quotes(prompt[-1].text, reply)]
+            recent = reversed(lone[max(position - _RECENT, 0) : position])
+            heard = [_reply(other) for other in recent if _leads_to(other, prompt[-1].text)]
         if not heard:
             runs.append([])
         run = latest[heard[0]] if heard else runs[-1]
         run.append(span)
         latest[_reply(span)] = run
     return runs
+
+
+def _leads_to(earlier: Span, prompt: str) -> bool:
+    """Whether a prompt quotes a reply, or is an argument that it gave to an agent used as a tool."""
+    calls = earlier.reply.calls if earlier.reply else []
+    passed = any(prompt in mapping(call.arguments).values() for call in calls)
+    return (passed and len(prompt) >= SHORTEST_QUOTE) or quotes(prompt, _reply(earlier))
 
 
 def _reply(span: Span) -> str:

@@ -1,7 +1,5 @@
 """Langfuse's traces and observations, from the UI's download, the API or a batch export."""
 
-import json
-from contextlib import suppress
 from typing import Any
 
 from dover.trace.importers.conventions import describe
@@ -9,11 +7,11 @@ from dover.trace.importers.messages import read_message
 from dover.trace.importers.spans import Span, SpanKind, graph_agent, thread_in
 from dover.trace.importers.values import (
     Json,
+    decoded,
     dig,
     first,
     mapping,
     moment,
-    parsed,
     rows,
     usage,
     word,
@@ -43,8 +41,8 @@ def read(records: list[Any]) -> list[Run] | None:
             trace=key,
             id=f"trace {key}",
             name=word(row.get("name")) or "",
-            input=_decoded(row.get("input")),
-            output=_decoded(row.get("output")),
+            input=decoded(row.get("input")),
+            output=decoded(row.get("output")),
             thread=thread_in(row),
         )
         for key, row in traces.items()
@@ -80,7 +78,7 @@ def _is_trace(row: Json) -> bool:
 
 
 def _span(row: Json) -> Span:
-    metadata = mapping(_decoded(row.get("metadata")))
+    metadata = {key: decoded(each) for key, each in mapping(decoded(row.get("metadata"))).items()}
     name = word(row.get("name")) or ""
     start = moment(first(row, "startTime", "start_time"))
     span = Span(
@@ -90,12 +88,12 @@ def _span(row: Json) -> Span:
         name=name,
         start=start,
         end=start if _type(row) == "EVENT" else moment(first(row, "endTime", "end_time")),
-        tracer=word(dig(parsed(metadata.get("scope")), "name")),
+        tracer=word(dig(metadata, "scope", "name")),
     )
     # What came in by OpenTelemetry keeps its attributes, which often say more than its type.
-    describe(span, mapping(parsed(metadata.get("attributes"))), [])
+    describe(span, mapping(metadata.get("attributes")), [])
     for side in ("input", "output"):
-        if (value := _decoded(row.get(side))) is not None:
+        if (value := decoded(row.get(side))) is not None:
             setattr(span, side, value)
     if span.kind != "tool":
         span.kind = _KINDS.get(_type(row), "tool" if _returns_a_result(span) else span.kind)
@@ -114,11 +112,3 @@ def _returns_a_result(span: Span) -> bool:
     """Before Langfuse had a type for tools, only the output told them from other spans."""
     said = read_message(span.output)
     return bool(said and len(said.results) == 1 and said.results[0].name in (span.name, None))
-
-
-def _decoded(value: Any) -> Any:
-    """Inputs and outputs may be JSON text, and that text may be encoded once more."""
-    if isinstance(value, str) and value.startswith('"'):
-        with suppress(ValueError):
-            value = json.loads(value)
-    return parsed(value)

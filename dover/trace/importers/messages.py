@@ -130,10 +130,12 @@ def content_text(content: Any) -> str:
 
 def read_call(call: Json) -> ToolCall:
     inner = mapping(first(call, "function", "custom")) or call
+    arguments = first(inner, "arguments", "args", "input")
     return ToolCall(
         name=word(first(inner, "name", "function_name", "tool_name", "toolName", "function"))
         or "tool",
-        arguments=parsed(first(inner, "arguments", "args", "input")),
+        # OpenInference leaves empty arguments out.
+        arguments={} if arguments is None else parsed(arguments),
         id=word(first(call, "call_id", "tool_call_id", "toolCallId", "id", "toolUseId")),
     )
 
@@ -173,7 +175,8 @@ def _listed_calls(fields: Json) -> list[ToolCall]:
 
 
 def _add_results(said: Said, fields: Json, content: Any) -> None:
-    blocks = mappings(fields.get("tool_responses")) or mappings(content)
+    listed = items(first(fields, "tool_responses", "function"))
+    blocks = mappings([parsed(each) for each in listed]) or mappings(content)
     if blocks and all(map(_is_result, blocks)):
         said.results = [_result(block) for block in blocks]
     else:

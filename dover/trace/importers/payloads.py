@@ -1,6 +1,8 @@
 """What a span was given and what it returned, in the shapes that tracers save."""
 
 import re
+from ast import literal_eval
+from contextlib import suppress
 from typing import Any
 
 from dover.text import as_text
@@ -11,6 +13,11 @@ SHORTEST_QUOTE = 12
 
 # Some tracers flatten a prompt to lines of "role: text".
 _TURN = re.compile(r"^(system|user|human|assistant|ai|tool): ", re.IGNORECASE | re.MULTILINE)
+# OpenInference saves AutoGen's messages as Python prints them.
+_PRINTED = re.compile(
+    r"""(?:id='[\w-]*' )?source='(.*?)' models_usage=.*? content="""
+    r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")?"""
+)
 _ROLES = ("system", "user", "assistant", "tool")
 _QUESTION_KEYS = ("messages", "input", "inputs", "question", "query", "task", "prompt", "args")
 _ANSWER_KEYS = ("messages", "output", "outputs", "answer", "result", "response", "final_output")
@@ -47,6 +54,11 @@ def read_reply(value: Any) -> Said | None:
     if choices := items(first(fields, "generations", "choices", "candidates")):
         choice = next(iter(items(choices[0])), choices[0])
         return read_reply(first(mapping(choice), "message", "content", "text"))
+    if {"finish_reason", "cached"} <= fields.keys():
+        # In AutoGen's CreateResult, the content is the calls, and the words beside them a thought.
+        calls = mappings(fields.get("content"))
+        words = fields.get("thought" if calls else "content")
+        return read_reply({"role": "assistant", "content": words, "tool_calls": calls})
     parts = [said for item in items(data) or [data] if (said := _message(item))]
     if not parts:
         inner = first(fields, "output", "messages", "message", "content", "completion")
@@ -81,12 +93,22 @@ def read_result(value: Any) -> ToolResult | None:
     return ToolResult(value if isinstance(value, str) and text == as_text(data) else text)
 
 
+def read_arguments(value: Any) -> Any:
+    """A tool's arguments. A tracer's decorator saves those of the function that it wraps."""
+    data = parsed(value)
+    return (
+        data["kwargs"] if mapping(data).keys() == {"args", "kwargs"} and not data["args"] else data
+    )
+
+
 def read_question(value: Any) -> str | None:
     """What an app was asked, where its input makes that plain."""
     return _words(value, "user", _QUESTION_KEYS)
 
 
 def read_answer(value: Any) -> str | None:
+    if structured := dig(parsed(value), "structured_response"):
+        return as_text(structured)
     return _words(value, "assistant", _ANSWER_KEYS)
 
 
@@ -105,7 +127,12 @@ def _words(value: Any, role: str, keys: tuple[str, ...]) -> str | None:
     if isinstance(data, str):
         return data if data.strip() else None
     if spoken := [said for item in items(data) or [data] if (said := _message(item))]:
-        return next((s.text for s in reversed(spoken) if s.role == role and s.text), None)
+        for said in reversed(spoken):
+            if said.role == role and said.text:
+                return said.text
+            if role == "user" and said.role == "assistant":
+                break  # A history that was saved after the run does not show where the run began.
+        return None
     if isinstance(data, list):
         return _words(data[0], role, keys) if len(data) == 1 else None
     fields = mapping(data)
@@ -115,8 +142,13 @@ def _words(value: Any, role: str, keys: tuple[str, ...]) -> str | None:
 
 def _message(value: Any) -> Said | None:
     """Stricter than a message list is, since any data may turn up in a span."""
-    said = read_message(value)
-    return said if said and (said.role in _ROLES or "role" in mapping(value)) else None
+    if isinstance(value, str) and (printed := _PRINTED.match(value)):
+        said = Said("user") if printed[1] == "user" else Said("assistant", name=printed[1])
+        with suppress(SyntaxError, ValueError):
+            said.text = literal_eval(printed[2] or "''")
+        return said
+    found = read_message(value)
+    return found if found and (found.role in _ROLES or "role" in mapping(value)) else None
 
 
 def _turns(value: Any) -> list[Said]:

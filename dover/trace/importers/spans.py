@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -18,7 +19,7 @@ SpanKind = Literal["model", "tool", "other"]
 
 # The nodes inside LangGraph's ready-made agents, and spans that are named after no agent.
 _INNER_NODES = ("agent", "model", "tools")
-_PLUMBING = re.compile(r"Runnable|LangGraph$|turn$|call_llm$|.*[^\w -]|(GET|POST)\b")
+_PLUMBING = re.compile(r"Runnable|(LangGraph|turn|Span|call_llm)$|.*[^\w -]|(GET|POST)\b")
 _NAME_LIMIT = 200
 _THREAD_KEYS = (
     *("thread_id", "conversation_id", "gen_ai.conversation.id"),
@@ -59,7 +60,8 @@ class Span:
         if self.kind == "model":
             self.reply = read_reply(self.output)
         elif self.kind == "tool":
-            self.result = read_result(self.output)
+            result = read_result(self.output)
+            self.result = None if self.error and result and not result.text else result
 
     def ancestors(self) -> "list[Span]":
         """From the root down."""
@@ -104,9 +106,12 @@ def graph_agent(metadata: Json) -> str | None:
 def link(spans: list[Span]) -> list[Span]:
     """The spans with parents before children, each once and knowing its parent."""
     by_id = {(span.trace, span.id): span for span in spans}
+    roots = _sole_roots(by_id.values())
     children = defaultdict(list)
     for span in by_id.values():
-        children[by_id.get((span.trace, span.parent or ""))].append(span)
+        # An export may leave a span's parent out, but the span is still under its trace's root.
+        above = by_id.get((span.trace, span.parent or ""), roots.get(span.trace))
+        children[above if span.parent else None].append(span)
     linked: dict[Span, None] = {}
     # Spans whose parents form a ring hang from no root, and are picked up last.
     for root in [*children[None], *by_id.values()]:
@@ -120,6 +125,16 @@ def link(spans: list[Span]) -> list[Span]:
     return list(linked)
 
 
+def _sole_roots(spans: Iterable[Span]) -> dict[str, Span]:
+    tops = defaultdict(list)
+    for span in spans:
+        if not span.parent:
+            tops[span.trace].append(span)
+    return {
+        trace: top for trace, (top, *others) in tops.items() if top.kind == "other" and not others
+    }
+
+
 def calls(linked: list[Span], order: list[Span]) -> list[Span]:
     """The model and tool spans, each call once, in the order that they happened.
 
@@ -127,7 +142,8 @@ def calls(linked: list[Span], order: list[Span]) -> list[Span]:
     """
     _name_agents(linked)
     steps = {span for span in linked if span.kind != "other"} - _wrappers(linked)
-    kept = [span for span in order if span in steps]
+    # OpenInference marks a handoff with a tool's span that holds neither the call nor its result.
+    kept = [span for span in order if span in steps and not span.name.startswith("handoff to ")]
     if all(span.start for span in kept):
         kept.sort(key=_when)
     latest: dict[object, Span] = {}

@@ -1,7 +1,9 @@
 """Taking values out of JSON whose shape nobody promised."""
 
+import json
 import math
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -109,6 +111,14 @@ def parsed(value: Any) -> Any:
     result = json_or(value, value)
     could_be_deep = value.count("{") + value.count("[") > MAX_DEPTH
     return value if could_be_deep and nested_too_deep(result) else result
+
+
+def decoded(value: Any) -> Any:
+    """As `parsed`, for tracers that encode text as JSON too, and may encode that once more."""
+    if isinstance(value, str) and value.startswith('"'):
+        with suppress(ValueError):
+            value = json.loads(value)
+    return parsed(value)
 
 
 def moment(value: Any) -> float | None:

@@ -15,6 +15,7 @@ from dover.trace.importers.payloads import (
     SHORTEST_QUOTE,
     quotes,
     read_answer,
+    read_arguments,
     read_history,
     read_instructions,
     read_prompt,
@@ -22,7 +23,7 @@ from dover.trace.importers.payloads import (
 )
 from dover.trace.importers.spans import Span, SpanRun, SpanTree, calls, link, recover_replies
 from dover.trace.importers.transcript import OUTPUT, StepCollector
-from dover.trace.importers.values import Unreadable, mapping, parsed
+from dover.trace.importers.values import Unreadable, mapping
 from dover.trace.model import Run, Step
 from dover.trace.prompt import ToolCall
 
@@ -68,8 +69,8 @@ def _run(trace: list[Span], origin: str) -> Run:
     run = weaver.transcript.run(
         origin,
         id=(spans or trace)[0].trace,
-        task=task,
-        output=output,
+        task=task or _latest_question(spans),
+        output=output or _structured_answer(outer, spans),
         error=crash,
         status="failed" if crash else None,
         created=datetime.fromtimestamp(start, UTC) if start else None,
@@ -77,6 +78,21 @@ def _run(trace: list[Span], origin: str) -> Run:
         notes=notes,
     )
     return SpanRun(**dict(run), tree=SpanTree(linked, spans))
+
+
+def _latest_question(spans: list[Span]) -> str | None:
+    """The message that this run answers, where its first prompt starts with earlier turns."""
+    prompt = next((_prompt(span) for span in spans if span.kind == "model"), [])
+    answers = [n for n, said in enumerate(prompt) if said.role == "assistant" and not said.calls]
+    after = prompt[answers[-1] :] if answers else []
+    asked = (said.text for said in after if said.role == "user" and not OUTPUT.match(said.text))
+    return next(filter(None, asked), None)
+
+
+def _structured_answer(outer: list[Span], spans: list[Span]) -> str | None:
+    """What the app returned, where the model gave its answer as a call that no tool took."""
+    reply = spans[-1].reply if spans else None
+    return as_text(outer[0].output) if reply and reply.calls and outer and outer[0].output else None
 
 
 def _notes(trace: list[Span], spans: list[Span]) -> list[str]:
@@ -156,7 +172,7 @@ class _Weaver:
     def _tool(self, span: Span) -> None:
         result = span.result or ToolResult(span.error or "")
         result.call_id, result.name = span.call_id or result.call_id, span.name or result.name
-        result.arguments = parsed(span.input)
+        result.arguments = read_arguments(span.input)
         if not self.transcript.awaiting(result, span.agent):
             for key in (result.call_id, ""), (result.name, result.text), ("tool", result.text):
                 if step := self._from_prompts.pop(key, None):
@@ -234,9 +250,8 @@ class _Weaver:
             # No span reports it, so it may be an earlier turn, an example or the app's own words.
             speaker = said.name or (self._sole_agent if said.role == "assistant" else said.role)
             self._note(self.transcript.reply(said, speaker, "message"), said.text)
-        elif said.name and self._has_open_call(said.name):
-            # AutoGen traces no results, and passes them on in the caller's name.
-            self._note(self.transcript.results([ToolResult(said.text)], said.text, said.name))
+        elif caller := self._passed_on(said, agent):
+            self._note(self.transcript.results([ToolResult(said.text)], said.text, caller))
         elif not opens and (reworded or OUTPUT.match(said.text)):
             result = ToolResult(said.text)
             last = next((step for step in reversed(steps) if step.kind != "message"), None)
@@ -255,9 +270,16 @@ class _Weaver:
         else:
             self._note(self.transcript.heard(said.name or "user", said.text))
 
-    def _has_open_call(self, agent: str) -> bool:
+    def _passed_on(self, said: Said, listener: str) -> str | None:
+        """The agent whose open call `said` answers.
+
+        AutoGen traces no results. The next agent hears them as the caller's words, and some
+        tracers drop the caller's name.
+        """
+        ran = (span.agent for span, _ in self._blank[-1:] if span.agent != listener)
+        caller = said.name or next(ran, None)
         last = self.transcript.steps[-1:]
-        return any(step.agent == agent and step.tool_calls for step in last)
+        return caller if any(step.agent == caller and step.tool_calls for step in last) else None
 
     def _template(self, text: str) -> str | None:
         """The app's own words, if it wrote `text` around earlier steps: "Review: [step 3]"."""
