@@ -21,6 +21,14 @@ RUN, STEP, TEXT = "dover.run", "dover.step", "output.value"
 # No checks: their texts may hold the expected answer.
 RUN_FIELDS = ("id", "created", "task", "status", "output", "error", "seconds", "system_prompts")
 
+# The conventions name the API that a client speaks, whoever serves it.
+_PROVIDERS = {
+    "chat": "openai",
+    "responses": "openai",
+    "gemini": "gcp.gen_ai",
+    "converse": "aws.bedrock",
+    "invoke": "aws.bedrock",
+}
 _INTERNAL, _CLIENT = 1, 3
 _ERROR = 2
 _TICK = 1_000_000
@@ -53,7 +61,7 @@ class _Trace:
             parent = "run"
             if any(step.kind in ("model", "tool") for step in steps):
                 parent = f"turn {steps[0].index}"
-                about = _operation("invoke_agent", "AGENT", agent)
+                about = _operation("invoke_agent", "AGENT", agent) | _provider(steps)
                 spans.append(self._span(parent, "run", f"invoke_agent {agent}", steps, about))
             for step in steps:
                 spans.append(self._step(step, parent, heard))
@@ -94,6 +102,7 @@ class _Trace:
         instructions = self._instructions.pop(step.agent, None)  # Once for each agent.
         reason = "error" if step.error else "tool_call" if step.tool_calls else "stop"
         return _operation("chat", "LLM", step.agent) | {
+            **_provider([step]),
             "gen_ai.request.model": step.name,
             "gen_ai.system_instructions": _json([_text(instructions)]) if instructions else None,
             "gen_ai.input.messages": _json([_message(each) for each in heard]),
@@ -148,6 +157,12 @@ def _operation(name: str | None, kind: str, agent: str | None) -> Json:
         "gen_ai.agent.name": agent,
         "openinference.span.kind": kind,
     }
+
+
+def _provider(steps: list[Step]) -> Json:
+    """The conventions require a provider, which a run read from a log does not know."""
+    wire = next((step.effect.wire for step in steps if step.effect and step.effect.wire), "unknown")
+    return {"gen_ai.provider.name": _PROVIDERS.get(wire, wire)}
 
 
 def _tool(step: Step) -> Json:

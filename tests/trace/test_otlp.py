@@ -6,7 +6,7 @@ import pytest
 from dover.errors import BadInput
 from dover.trace import otlp
 from dover.trace.importers import read_run
-from dover.trace.model import CheckResult, Run, Step
+from dover.trace.model import CheckResult, Effect, Run, Step
 from tests.support.logs import LOGS, SAMPLES, STORY, outline
 
 
@@ -18,7 +18,7 @@ def spans_of(document):
 def test_an_export_reads_back_the_same(path, tmp_path):
     run, out = read_run(path), tmp_path / "out.json"
     out.write_text(otlp.dumps(run))
-    assert read_run(out) == run.model_copy(update={"origin": "otlp"})
+    assert read_run(out).model_dump() == run.model_dump() | {"origin": "otlp"}
 
 
 def test_the_conventions_alone_tell_the_story(tmp_path):
@@ -61,6 +61,18 @@ def test_size_grows_in_step_with_length():
         return len(otlp.dumps(Run(id="r", steps=steps)))
 
     assert size(400) < 10.5 * size(40)
+
+
+@pytest.mark.parametrize(
+    ("wire", "provider"), [("responses", "openai"), ("anthropic", "anthropic"), (None, "unknown")]
+)
+def test_a_model_and_its_agent_name_their_provider(wire, provider):
+    effect = wire and Effect(key="model", wire=wire)
+    run = Run(id="r", steps=[Step(index=0, agent="clerk", kind="model", text="Hi.", effect=effect)])
+    _, agent, model = spans_of(json.loads(otlp.dumps(run)))
+    named = {"key": "gen_ai.provider.name", "value": {"stringValue": provider}}
+    assert named in agent["attributes"]
+    assert named in model["attributes"]
 
 
 def test_checks_stay_out():

@@ -62,7 +62,7 @@ def _conversations(lone: list[Span]) -> list[list[Span]]:
 
 
 def _leads_to(earlier: Span, prompt: str) -> bool:
-    """Whether a prompt quotes a reply, or is an argument that it gave to an agent used as a tool."""
+    """Whether a prompt quotes a reply, or is its argument to an agent that is used as a tool."""
     calls = earlier.reply.calls if earlier.reply else []
     passed = any(prompt in mapping(call.arguments).values() for call in calls)
     return (passed and len(prompt) >= SHORTEST_QUOTE) or quotes(prompt, _reply(earlier))

@@ -11,7 +11,8 @@ from dataclasses import dataclass, field
 
 import pytest
 
-ROUNDS = int(os.environ.get("DOVER_FUZZ", "40"))
+from tests.support.logs import ROUNDS, conversation
+
 HABITS = (
     "wrapper",
     "empty inner span",
@@ -38,28 +39,6 @@ class Call:
     tracer: str = "framework"
     seconds: float = 5
     id: str = field(default_factory=lambda: os.urandom(8).hex())
-
-
-def conversation(rng):
-    """Messages with parallel calls, and with words, calls and results that repeat."""
-    messages = []
-    for turn in range(rng.randint(1, 3)):
-        messages.append({"role": "user", "content": rng.choice(["yes", f"Question {turn}?"])})
-        for _ in range(rng.randint(0, 3)):
-            ids = [f"c{len(messages)}-{n}" for n in range(rng.randint(1, 3))]
-            calls = [
-                {"id": id, "name": rng.choice(["look", "pay"]), "args": {"n": rng.randint(1, 2)}}
-                for id in ids
-            ]
-            words = rng.choice(["", "One moment."])
-            messages.append({"role": "assistant", "content": words, "tool_calls": calls})
-            results = {}
-            for call in calls:
-                asked = call["name"], call["args"]["n"]
-                text = results.setdefault(asked, rng.choice(["ok", f"result {call['id']}"]))
-                messages.append({"role": "tool", "tool_call_id": call["id"], "content": text})
-        messages.append({"role": "assistant", "content": rng.choice(["Done.", f"Answer {turn}."])})
-    return messages
 
 
 def respelled(message):
