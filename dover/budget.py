@@ -2,11 +2,20 @@
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+from pydantic import Field
 
 from dover.errors import OverBudget
 from dover.scenario import Budget
+from dover.text import one_line
+from dover.trace.cost import Cost, money
 from dover.trace.shape import Shape
+
+_tab: ContextVar[list[Cost]] = ContextVar("dover_tab")
 
 
 class Spend(Shape):
@@ -14,38 +23,67 @@ class Spend(Shape):
     model_calls: int = 0
     tokens: int = 0
     seconds: float = 0.0
+    cost: Cost = Field(default_factory=Cost)
 
     @classmethod
     def total(cls, spends: "Sequence[Spend]", seconds: float) -> "Spend":
         """The sum of `spends`, which took `seconds` between them."""
-        counts = ("replays", "model_calls", "tokens")
-        sums = {name: sum(getattr(spend, name) for spend in spends) for name in counts}
-        return cls(**sums, seconds=round(seconds, 1))
+        return sum(spends, cls()).model_copy(update={"seconds": round(seconds, 1)})
+
+    @classmethod
+    def all_of(cls, budget: Budget) -> "Spend":
+        return cls(**budget.model_dump(exclude={"dollars"}), cost=Cost(dollars=budget.dollars))
+
+    def __add__(self, other: "Spend") -> "Spend":
+        return Spend(**{name: amount + getattr(other, name) for name, amount in self})
 
 
 class Meter:
-    """Holds spending to a budget. Threads may share one."""
+    """Holds spending to a budget. Threads may share one.
+
+    A call's tokens and dollars are known only once it is answered, so the calls that are under way
+    when either runs out may overdraw it.
+    """
 
     def __init__(self, budget: Budget, spent: Spend | None = None) -> None:
         self.budget = budget
         self._spent = (spent or Spend()).model_copy()
         self._began = time.monotonic() - self._spent.seconds
         self._lock = threading.Lock()
+        self._on_cost: Callable[[Cost], None] = lambda cost: None
+        self._unpriced: list[str] = []
+        """Leaves out what an interrupted command could not price, which may have a price now."""
 
     @property
     def spent(self) -> Spend:
         return self._spent.model_copy(update={"seconds": time.monotonic() - self._began})
 
     @property
-    def left(self) -> Spend:
-        used = self.spent.model_dump()
-        return Spend(**{name: max(limit - used[name], 0) for name, limit in self.budget})
+    def left(self) -> Budget:
+        spent = self.spent
+        used = dict(spent) | {"dollars": spent.cost.dollars or 0}
+        left: dict[str, Any] = {
+            name: limit and max(limit - used[name], 0) for name, limit in self.budget
+        }
+        return Budget(**left)
 
-    def charge(self, *, replays: int = 0, model_calls: int = 0, tokens: int = 0) -> None:
+    def resume(self, earlier: Cost, on_cost: Callable[[Cost], None]) -> None:
+        """Counts what an interrupted command paid, and reports each further cost to `on_cost`."""
+        with self._lock:
+            self._spent.cost += earlier
+            self._on_cost = on_cost
+
+    def charge(
+        self, *, replays: int = 0, model_calls: int = 0, tokens: int = 0, cost: Cost | None = None
+    ) -> None:
         with self._lock:
             self._spent.replays += replays
             self._spent.model_calls += model_calls
             self._spent.tokens += tokens
+            if cost and cost != Cost():
+                self._spent.cost += cost
+                self._unpriced = self._unpriced or cost.unpriced
+                self._on_cost(cost)
 
     def require_call(self) -> None:
         self._require("model_calls", "tokens", "seconds")
@@ -68,8 +106,36 @@ class Meter:
         left = self.left
         for name in names:
             if getattr(left, name) <= 0:
-                raise OverBudget(
-                    f"The budget of {getattr(self.budget, name):,.0f} {name.replace('_', ' ')} "
-                    "is spent.",
-                    f"Raise `budget: {{{name}: N}}` in the scenario.",
-                )
+                raise _spent(name, f"{getattr(self.budget, name):,.0f} {name.replace('_', ' ')}")
+        if self.budget.dollars is None:
+            return
+        if not left.dollars:
+            raise _spent("dollars", money(self.budget.dollars))
+        if self._unpriced:
+            raise OverBudget(
+                f"The budget in dollars cannot be kept: a call of {one_line(self._unpriced[0])} "
+                "reported no tokens, or has no price.",
+                "A stream reports them with `stream_options={'include_usage': True}`, and the "
+                "scenario's `prices` gives a price. Or use `budget: {model_calls: N}` instead.",
+            )
+
+
+def _spent(name: str, limit: str) -> OverBudget:
+    return OverBudget(
+        f"The budget of {limit} is spent.", f"Raise `budget: {{{name}: N}}` in the scenario."
+    )
+
+
+@contextmanager
+def tab() -> Iterator[list[Cost]]:
+    """Collects the cost of dover's own model calls in this block, and in this thread alone."""
+    costs: list[Cost] = []
+    token = _tab.set(costs)
+    try:
+        yield costs
+    finally:
+        _tab.reset(token)
+
+
+def add_to_tab(cost: Cost) -> None:
+    _tab.get([]).append(cost)

@@ -6,6 +6,7 @@ import typer
 
 from dover.cli.output import line, print_json, print_table, say
 from dover.service.running import summarise_repeats
+from dover.trace.cost import Cost
 from dover.trace.model import Run
 from dover.trace.summary import summarise
 
@@ -38,3 +39,5 @@ def _print_tally(runs: list[Run]) -> None:
     if uncounted := len(runs) - tally["total"]:
         words += f"; {count(uncounted, 'replay')} could not tell"
     line(words, "bold")
+    if cost := str(Cost(**tally["cost"])):
+        line(f"Spent {cost} in all.", "dim")

@@ -89,7 +89,7 @@ def write_files(results: SuiteResults, **paths: Path | None) -> bool:
 
 def print_history(history: dict[str, list[CaseResult]], *, as_json: bool) -> None:
     if as_json:
-        shown = {"when", "status", "passed", "total", "tokens", "seconds"}
+        shown = {"when", "status", "passed", "total", "tokens", "seconds", "cost"}
         cases = [
             {"name": name, "history": [n.model_dump(mode="json", include=shown) for n in nights]}
             for name, nights in history.items()
@@ -98,18 +98,20 @@ def print_history(history: dict[str, list[CaseResult]], *, as_json: bool) -> Non
         return
     for name, nights in history.items():
         line(one_line(name, 200), "bold")
+        is_priced = any(night.cost.brief for night in nights)
         rows = [
             [
                 f"{n.when:%Y-%m-%d %H:%M}",
                 str(n.night),
                 f"{n.tokens:,}",
+                *[n.cost.brief or "-"] * is_priced,
                 f"{n.seconds:.1f}",
                 label(n),
             ]
             for n in nights
         ]
         if rows:
-            header = ["when (UTC)", "passed", "tokens", "seconds", "status"]
+            header = ["when (UTC)", "passed", "tokens", *["cost"] * is_priced, "seconds", "status"]
             print_table(header, rows, [_STYLES.get(night.status, "") for night in nights])
         line("" if rows else "It has not been run here.\n")
 

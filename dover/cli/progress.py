@@ -7,6 +7,7 @@ from rich.text import Text
 
 from dover.cli.output import console, say
 from dover.text import count, one_line
+from dover.trace.cost import money
 
 if TYPE_CHECKING:
     from dover.investigate import Progress
@@ -34,9 +35,13 @@ class ProgressLine:
     def show(self, progress: "Progress") -> None:
         spent = progress.spent
         doing = one_line(": ".join(filter(None, [progress.case, progress.activity])), 120)
+        cost = spent.cost.brief
+        if progress.budget.dollars is not None:
+            cost = f"{cost or money(0)} of {money(progress.budget.dollars)}"
         text = (
             f"[{spent.replays}/{progress.budget.replays} replays, "
-            f"{count(spent.model_calls, 'call')}, {count(spent.tokens, 'token')}] {doing}"
+            f"{count(spent.model_calls, 'call')}, {count(spent.tokens, 'token')}"
+            f"{cost and f', {cost}'}] {doing}"
         )
         if self._status:
             self._status.update(Text(text))

@@ -127,6 +127,8 @@ def _print_ending(run: "Run") -> None:
         facts += _model_calls(run)
     if run.tokens:
         facts.append(count(run.tokens, "token"))
+    if cost := str(run.cost):
+        facts.append(cost)
     if run.seconds:
         facts.append(f"{run.seconds:.1f} s")
     line(f"{run.status}: {', '.join(facts)}", f"bold {STATUS_STYLES.get(run.status, '')}")

@@ -113,6 +113,8 @@ class RunPool:
         self._on_run = on_run
         self._arms: dict[str, Arm] = {}
         self._held_back = 0
+        if ledger:
+            ledger.keep_account(meter)
 
     @property
     def jobs(self) -> int:
@@ -127,7 +129,12 @@ class RunPool:
         """How many more replays every limit allows, at what they have cost so far."""
         spent, left = self.meter.spent, self.meter.left
         costs = [(left.model_calls, spent.model_calls), (left.tokens, spent.tokens)]
-        return min([self.left, *(rest * spent.replays / used for rest, used in costs if used)])
+        limits = [self.left, *(rest * spent.replays / used for rest, used in costs if used)]
+        # The runs give the price of one: a resumed meter also counts runs not yet recalled.
+        paid = [run.cost.dollars or 0 for arm in self._arms.values() for run in arm.runs]
+        if left.dollars is not None and any(paid):
+            limits.append(left.dollars * len(paid) / sum(paid))
+        return min(limits)
 
     @contextmanager
     def holding_back(self, replays: int) -> Iterator[None]:
@@ -199,6 +206,7 @@ class RunPool:
     def _recall_or_run(self, ledger: Ledger, slot: str, arm: Arm) -> Run:
         if run := ledger.recall(slot):
             # It counts against the budget, which is for the whole of an investigation.
+            # Its dollars came with the ledger's account.
             self.meter.charge(replays=1, model_calls=len(run.live_calls), tokens=run.tokens)
             return run
         run = arm.start()

@@ -1,5 +1,6 @@
 """What an unfinished command has paid for, so that the same command can resume."""
 
+import json
 import threading
 import time
 from collections import Counter
@@ -9,10 +10,12 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from dover.budget import Meter
 from dover.errors import BadInput
 from dover.project.tree import content_digest, source_files
 from dover.scenario import Scenario
 from dover.text import digest
+from dover.trace.cost import Cost
 from dover.trace.model import Run
 from dover.trace.store import Store
 
@@ -90,7 +93,19 @@ class Ledger:
 
     @property
     def run_ids(self) -> list[str]:
-        return [ids[-1] for ids in self._log.earlier.values() if ids[-1] != _OUTAGE]
+        last = (values[-1] for values in self._log.earlier.values())
+        return [value for value in last if value != _OUTAGE and not value.startswith("{")]
+
+    def keep_account(self, meter: Meter) -> None:
+        """Logs each cost that `meter` is charged, and hands it those that were logged before.
+
+        Money that went on the debugger, or on a run that never ended, is thus not forgotten.
+        """
+        account, earlier = self.next_slot("account"), Cost()
+        for line in self._log.recall(account):
+            with suppress(ValueError):  # A kill cut the line short.
+                earlier += Cost.model_validate(json.loads(line))
+        meter.resume(earlier, lambda cost: self._log.keep(account, json.dumps(dict(cost))))
 
     def next_slot(self, key: str) -> str:
         """The name of the next run of the arm `key`."""
@@ -119,10 +134,10 @@ class Ledger:
 
 @contextmanager
 def open_ledger(store: Store, scenario: Scenario, settings: object) -> Iterator[Ledger]:
-    """The ledger of this very investigation. A new budget or debugger does not start a new one."""
+    """The ledger of this very investigation. A new budget, price or debugger keeps it."""
     # Apps also write Markdown. A changed prompt in it shows when the first run is replayed.
     sources = {file for file in source_files(scenario.folder) if file.suffix != ".md"}
     sources = {file for file in {*sources, *scenario.files()} if file != scenario.path}
-    described = scenario.model_dump(mode="json", exclude={"budget", "debugger"})
+    described = scenario.model_dump(mode="json", exclude={"budget", "prices", "debugger"})
     with open_log(store.prepare() / "unfinished", [described, settings], sources) as log:
         yield Ledger(log, store)

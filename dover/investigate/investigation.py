@@ -87,12 +87,11 @@ def _resuming(setup: Setup) -> Iterator[Ledger | None]:
         return
     asked = [options.protocol, options.live, [run.id for run in options.runs], setup.cases]
     with open_ledger(options.store, scenario, asked) as ledger:
-        if ledger and ledger.run_ids:
-            if options.fresh or not _still_repeats(setup, ledger.run_ids[0]):
-                ledger.clear()
-            else:
-                _, report_progress = setup.pool(Meter(scenario.budget))
-                report_progress(f"resuming, with {len(ledger.run_ids)} runs already paid for")
+        if options.fresh or (ledger.run_ids and not _still_repeats(setup, ledger.run_ids[0])):
+            ledger.clear()
+        elif ledger.run_ids:
+            _, report_progress = setup.pool(Meter(scenario.budget))
+            report_progress(f"resuming, with {len(ledger.run_ids)} runs already paid for")
         yield ledger
 
 
@@ -123,7 +122,11 @@ def _first_findings(case: Case, run: Run, *, given: bool) -> CaseFindings:
         findings.outcome = "passed" if run.status == "passed" else "unexplained"
         findings.problem = None if is_evidence(run) else trouble(run)
         findings.spent = Spend(
-            replays=1, model_calls=len(run.live_calls), tokens=run.tokens, seconds=run.seconds
+            replays=1,
+            model_calls=len(run.live_calls),
+            tokens=run.tokens,
+            seconds=run.seconds,
+            cost=run.cost,
         )
     return findings
 

@@ -1,6 +1,6 @@
 """The set-up that `debug` and `learn` share: a runner, and each case's context."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from dover.budget import Meter
@@ -11,8 +11,10 @@ from dover.investigate import intake
 from dover.investigate.context import Context
 from dover.investigate.options import Options, Progress
 from dover.llm import Llm
+from dover.prices import Prices
 from dover.runner import Runner
 from dover.scenario import Case, Scenario
+from dover.trace.model import Run
 
 
 class Setup:
@@ -24,6 +26,7 @@ class Setup:
         self.scenario, self.options, self._on_progress = scenario, options, on_progress
         self.cases = intake.cases_of(scenario, options)
         """The cases of the given runs, and then those that are to be run."""
+        require_prices(scenario, options.runs, self.llm)
         intake.adopt(options)
         self.runner = Runner(
             scenario,
@@ -48,6 +51,16 @@ class Setup:
         pool, report = self.pool(meter, ledger, case.name if len(self.cases) > 1 else None)
         rule = RULES[self.options.protocol]
         return Context(self.scenario, case, pool, self.llm(meter), report, rule)
+
+
+def require_prices(scenario: Scenario, runs: Sequence[Run], llm: Callable[[], Llm | None]) -> None:
+    """Refuses a budget in dollars if the debugger, or a model that `runs` called, has no price."""
+    if scenario.budget.dollars is None:
+        return
+    if debugger := llm():
+        debugger.require_price()
+    for step in (step for run in runs for step in run.steps if step.host):
+        Prices(scenario.prices).require(step.name, step.host)
 
 
 @dataclass

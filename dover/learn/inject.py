@@ -302,7 +302,7 @@ def _checked(kinds: Sequence[str], llm: Llm | None) -> list[str]:
 
 def _budget(written: Budget, wanted: int) -> Budget:
     scale = -(-wanted // _FAILURES_PER_BUDGET)
-    unset = {name: limit * scale for name, limit in written if name not in written.model_fields_set}
+    unset = written.times(scale).model_dump(exclude=written.model_fields_set)
     return written.model_copy(update=unset)
 
 

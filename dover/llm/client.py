@@ -12,16 +12,18 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from dover.budget import Meter
+from dover.budget import Meter, add_to_tab
 from dover.errors import BadInput
 from dover.files import read_env
 from dover.llm.cache import ReplyCache
 from dover.llm.endpoint import TIMEOUT, Completion, Endpoint, Form
 from dover.llm.quoting import tokens
 from dover.llm.replies import T, Unusable, parse, request_for
-from dover.scenario import Debugger, Scenario
+from dover.prices import Prices
+from dover.scenario import Debugger, Price, Scenario
 from dover.text import encodable, one_line
-from dover.trace.prompt import ToolSpec
+from dover.trace.cost import Cost
+from dover.trace.prompt import ToolSpec, Usage
 from dover.trace.redact import Redactor
 from dover.trace.store import Store
 from dover.trace.wire.common import load
@@ -47,6 +49,7 @@ class Llm:
         home: Path | None = None,
         env_file: Path | None = None,
         redact: Sequence[str] = (),
+        prices: Mapping[str, Price] | None = None,
     ) -> None:
         if settings.context < SMALLEST_CONTEXT:
             raise BadInput(
@@ -68,7 +71,7 @@ class Llm:
         """The questions that got no usable reply."""
         self.notes: list[str] = []
         """What the user should know: each cut to a log, and why a question was skipped."""
-        self._meter = meter
+        self._meter, self._prices = meter, Prices(prices or {})
         environ = _environ(env_file)
         self._endpoint = Endpoint(settings, environ)
         self._redact = Redactor(redact, environ)
@@ -119,7 +122,11 @@ class Llm:
         """The model that a scenario's `debugger` names, or else the environment's."""
         if (settings := scenario.debugger) == "none":
             return None
-        options |= {"env_file": scenario.env_file, "redact": scenario.redact}
+        options |= {
+            "env_file": scenario.env_file,
+            "redact": scenario.redact,
+            "prices": scenario.prices,
+        }
         return cls.from_env(**options) if settings is None else cls(settings, **options)
 
     @property
@@ -130,6 +137,12 @@ class Llm:
     def room(self, system: str, shape: type[BaseModel]) -> int:
         """How many tokens of user text fit beside this system prompt and the reply."""
         return self.capacity - tokens(f"{system}\n\n{request_for(shape)}")
+
+    def cost(self, usage: Usage) -> Cost:
+        return self._prices.cost(self.model, self._endpoint.host, usage)
+
+    def require_price(self) -> None:
+        self._prices.require(self.model, self._endpoint.host)
 
     def note(self, *texts: str) -> None:
         with self._lock:
@@ -258,12 +271,14 @@ class Llm:
             timeout=timeout,
             redact=self._redact,
         )
-        used = completion.usage.total or sent + tokens(completion.text)
+        usage = completion.usage
+        usage = usage if usage.total else Usage(input=sent, output=tokens(completion.text))
+        add_to_tab(cost := self.cost(usage))
         with self._lock:
             self.calls += 1
-            self.tokens += used
+            self.tokens += usage.total
         if self._meter:
-            self._meter.charge(model_calls=1, tokens=used)
+            self._meter.charge(model_calls=1, tokens=usage.total, cost=cost)
         if 1000 < completion.usage.input < sent / 3:
             self.note(
                 "The debugger's server read far fewer tokens than it was sent, so it may be "

@@ -91,6 +91,7 @@ class Endpoint:
         # Azure's portal gives the whole address, with the API's version as a query.
         address, _, query = (settings.base_url or usual).partition("?")
         self.url = address.rstrip("/").removesuffix("/chat/completions")
+        self.host = self.url.partition("//")[2].partition("/")[0].rpartition("@")[2].lower()
         self._query = dict(parse_qsl(query))
         self._azure = bool(_AZURE_HOST.match(self.url)) or "/openai/deployments/" in self.url
         # OpenAI's key goes only where the SDK itself would send it.
@@ -324,8 +325,5 @@ def _completion(body: str, where: str, redact: Callable[[str], str]) -> Completi
         )
     reply = chat.read_reply(response)
     cut_off = any(c.get("finish_reason") == "length" for c in mappings(response["choices"]))
-    # Some servers count a model's reasoning in the total alone, and charge for it all the same.
-    if isinstance(total := mapping(response.get("usage")).get("total_tokens"), int):
-        reply.usage.output = max(reply.usage.output, total - reply.usage.input)
     message = mapping(next(iter(mappings(response["choices"])), {}).get("message"))
     return Completion(reply.text, reply.usage, cut_off, message)

@@ -82,7 +82,7 @@ def _search_steps(
     blame: CommitBlame,
 ) -> Investigation:
     """An ordinary investigation, on what the search of the commits left of the budget."""
-    earlier, left = meter.spent, scenario.budget.model_copy(update=dict(meter.left))
+    earlier, left = meter.spent, meter.left
     found = investigate(
         scenario.model_copy(update={"budget": left}), options, on_progress=on_progress
     )
@@ -90,9 +90,7 @@ def _search_steps(
     case.notes[:0], found.budget = blame.notes, scenario.budget
     if isinstance(blame.stopped_by, OverBudget) and not case.experiments:
         case.problem = case.problem or "Nothing was left with which to search the run's steps."
-    for spent in (case.spent, found.spent):
-        for name, amount in earlier:
-            setattr(spent, name, getattr(spent, name) + amount)
+    case.spent, found.spent = case.spent + earlier, found.spent + earlier
     Archive(options.store.home).save(found)
     write_investigation(found, options.store, Path(found.report or ""))
     return found
@@ -100,6 +98,7 @@ def _search_steps(
 
 def _add_findings(result: CaseResult, case: CaseFindings) -> None:
     result.root_cause = case.root_cause
+    result.cost += case.spent.cost
     if (fix := case.lasting_fix) and fix.change is None and fix.patch_file and fix.patch_folder:
         result.patch, result.patch_file = fix.patch, os.path.relpath(fix.patch_file)
         result.patch_folder = os.path.relpath(fix.patch_folder)

@@ -15,7 +15,7 @@ _HEADER = {"dover_history": 1}
 _NIGHTS = 30
 _KEPT = {
     *("name", "when", "status", "passed", "total", "tokens", "seconds", "passing_run", "report"),
-    *("task_digest", "commit", "dirty"),
+    *("task_digest", "commit", "dirty", "cost"),
 }
 
 

@@ -89,6 +89,7 @@ class LiveCheck:
         passed = run.status == "passed"
         if not is_evidence(run) and result.run:
             result.tokens += run.tokens
+            result.cost += run.cost
             self.runner.store.remove(run.id)
             return
         one = CaseResult(
@@ -101,6 +102,7 @@ class LiveCheck:
             dirty=run.dirty,
             tokens=run.tokens,
             seconds=run.seconds,
+            cost=run.cost,
             run=None if passed else run.id,
             passing_run=run.id if passed else None,
             detail=why_it_failed(run) if run.status == "failed" else "",
@@ -124,6 +126,7 @@ def _add(result: CaseResult, one: CaseResult) -> None:
     result.total += one.total
     result.tokens += one.tokens
     result.seconds += one.seconds
+    result.cost += one.cost
     result.run, result.passing_run = one.run or result.run, one.passing_run or result.passing_run
     result.detail = one.detail or result.detail
     result.commit, result.dirty = one.commit, one.dirty or result.dirty

@@ -42,7 +42,8 @@ def label(case: CaseResult) -> str:
 
 def tally(results: SuiteResults) -> str:
     counts = results.counts.items()
-    return ", ".join(f"{number:,} {status.replace('_', ' ')}" for status, number in counts)
+    words = ", ".join(f"{number:,} {status.replace('_', ' ')}" for status, number in counts)
+    return f"{words}; spent {results.cost.brief}" if results.cost.brief else words
 
 
 def table(results: SuiteResults, cases: list[CaseResult]) -> tuple[list[str], list[list[str]]]:
@@ -51,14 +52,16 @@ def table(results: SuiteResults, cases: list[CaseResult]) -> tuple[list[str], li
         return ["status", "seconds", "case"], [
             [label(c), f"{c.seconds:.1f}", c.name] for c in cases
         ]
-    header = ["status", "passed", "baseline", "nights", "tokens", "seconds", "case"]
-    return header, [
+    is_priced = results.cost.dollars is not None
+    spending = ["tokens", *["cost"] * is_priced, "seconds"]
+    return ["status", "passed", "baseline", "nights", *spending, "case"], [
         [
             label(case),
             str(case.night),
             str(case.baseline or "-"),
             "".join(_BARS[round(n.rate * 7)] if n.total else "·" for n in case.history[-10:]),
             f"{case.tokens:,}",
+            *[case.cost.brief or "-"] * is_priced,
             f"{case.seconds:.1f}",
             case.name,
         ]

@@ -161,6 +161,7 @@ class OfflineCheck:
         for _ in range(_TRIES):
             runs.append(run := self.runner.run(loaded))
             result.tokens, result.seconds = result.tokens + run.tokens, result.seconds + run.seconds
+            result.cost += run.cost
             if run.status == "passed":
                 break
         if not (told := list(filter(is_evidence, runs))):

@@ -3,7 +3,7 @@
 import os
 import shlex
 from collections import Counter
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from datetime import datetime
 from pathlib import Path
 from typing import Literal, get_args
@@ -17,6 +17,7 @@ from dover.regression import formats
 from dover.regression.catalogue import SEPARATOR
 from dover.report.render import Page
 from dover.text import count
+from dover.trace.cost import Cost
 from dover.trace.shape import Shape
 
 Mode = Literal["live", "baseline", "offline", "update"]
@@ -36,6 +37,7 @@ class Night(Tally):
     when: datetime | None = None
     tokens: int = 0
     seconds: float = 0.0
+    cost: Cost = field(default_factory=Cost, hash=False)
 
 
 class CaseResult(Shape):
@@ -45,6 +47,8 @@ class CaseResult(Shape):
     total: int = 0
     tokens: int = 0
     seconds: float = 0.0
+    cost: Cost = Field(default_factory=Cost)
+    """What its runs cost, and any investigation of it."""
     baseline: Tally | None = None
     detail: str = ""
     step: int | None = None
@@ -74,7 +78,7 @@ class CaseResult(Shape):
 
     @property
     def night(self) -> Night:
-        return Night(**self.model_dump(include={field.name for field in fields(Night)}))
+        return Night(**{field.name: getattr(self, field.name) for field in fields(Night)})
 
     @property
     def is_news(self) -> bool:
@@ -130,6 +134,11 @@ class SuiteResults(Shape):
         if any(case.broken for case in self.cases):
             return 2
         return 3 if "could_not_tell" in self.counts else 0
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def cost(self) -> Cost:
+        return sum((case.cost for case in self.cases), Cost())
 
     @property
     def replayed(self) -> bool:

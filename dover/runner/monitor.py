@@ -5,14 +5,17 @@ from collections import deque
 from typing import Any
 
 from dover.budget import Meter
-from dover.errors import OverBudget
+from dover.errors import BadInput, OverBudget
+from dover.prices import Prices
 from dover.runner import loops
 from dover.runner.launcher import Worker
 from dover.runner.replies import RecordedReplies
 from dover.runner.unfinished import StartedTools
 from dover.runtime.job import Ending, WorkerJob
 from dover.trace import journal, wire
+from dover.trace.cost import Cost
 from dover.trace.model import Problem
+from dover.trace.prompt import Usage
 from dover.trace.redact import Redactor
 
 # Seconds that a finished or halted app has to clean up in.
@@ -34,6 +37,9 @@ class WorkerMonitor:
         self.cancelled = False
         self.captured: Ending | None = None
         """What a command's captured process reported."""
+        self.cost = Cost()
+        """What the app's model calls have cost."""
+        self._prices = Prices(job.scenario.prices)
         self._meter, self._replies, self._timeout = meter, replies, timeout
         self._redactor = redactor
         self._deadline: float | None = None
@@ -87,8 +93,12 @@ class WorkerMonitor:
             case "answered":
                 if self._in_flight:
                     self._in_flight.popleft()
-                if self._meter:
-                    self._meter.charge(tokens=content)
+                if "usage" in content:  # A call that failed has none.
+                    self._charge(
+                        content.get("name"), content.get("host"), Usage(**content["usage"])
+                    )
+            case "price":
+                channel.send("refusal", self._lack_of_price(*content))
             case "throttled" if self._deadline:
                 self._deadline += content
             case "secret":
@@ -127,6 +137,21 @@ class WorkerMonitor:
             f"The replies file has no unused sample for this call of {agent}, "
             "so it needs a live model: pass --live.",
         )
+
+    def _charge(self, model: str | None, host: str | None, usage: Usage) -> None:
+        cost = Cost() if self._replies else self._prices.cost(model, host, usage)
+        self.cost += cost
+        if self._meter:
+            self._meter.charge(tokens=usage.total, cost=cost)
+
+    def _lack_of_price(self, model: str | None, host: str) -> tuple[str, str] | None:
+        """The cause and the fix, if the budget in dollars could not be kept for this model."""
+        try:
+            if self._meter and self._meter.budget.dollars is not None:
+                self._prices.require(model, host)
+        except BadInput as error:
+            return error.cause, error.fix
+        return None
 
     def _loop(self) -> str | None:
         """Only a run on a budget is looked at: any other may go on until its time is up."""

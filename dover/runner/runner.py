@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from dover import checks, edits
-from dover.budget import Meter
+from dover.budget import Meter, tab
 from dover.edits.patch import PatchSource
 from dover.errors import BadInput, CouldNotTell
 from dover.project import git
@@ -28,6 +28,7 @@ from dover.runtime.job import Ending, WorkerJob
 from dover.runtime.process import imports
 from dover.scenario import Case, Scenario
 from dover.trace import journal
+from dover.trace.cost import Cost
 from dover.trace.model import Fork, Instructions, Note, Run
 from dover.trace.redact import Redactor
 from dover.trace.store import Store, new_id
@@ -80,11 +81,14 @@ class Runner:
     def at(self, version: Version, scenario: Scenario | None = None) -> "Runner":
         """A runner of another version of the source, and of the `scenario` that goes with it.
 
-        The two share their slots, consent and recorded replies, and are cancelled together.
+        The two share their slots, consent, budget, prices and recorded replies, and are cancelled
+        together.
         """
         _ = self._recorded_replies  # Each recorded reply is drawn once, whichever version asks.
         other = copy.copy(self)
-        other.version, other.scenario, other._own = version, scenario or self.scenario, set()
+        other.version, other._own = version, set()
+        paying = {"budget": self.scenario.budget, "prices": self.scenario.prices}
+        other.scenario = scenario.model_copy(update=paying) if scenario else self.scenario
         if version.commit:
             other._project = self._project | {"commit": version.commit, "dirty": False}
         elif version.files:
@@ -173,6 +177,8 @@ class Runner:
         read_only: bool = False,
     ) -> Run:
         self.permission.check_stubs()
+        if meter and any(check.kind == "judge" for check in case.expect):
+            self._require_judges_price(meter)
         unedited = recording is not None and header.fork is None
         state = recording.state if recording and unedited else {}
         env = environment(
@@ -209,8 +215,8 @@ class Runner:
             masked = Run.model_validate(redactor.record(journal.fields(header)))
             writer = self.store.begin(masked)
             try:
-                ending = self._run_worker(workspace.job, meter, samples, redactor)
-                run = self._conclude(job, ending, redactor, writer, workspace)
+                ending, cost = self._run_worker(workspace.job, meter, samples, redactor)
+                run = self._conclude(job, ending, cost, meter, redactor, writer, workspace)
             finally:
                 writer.close()
         if recording is None or job.tolerant or run.status != "error":
@@ -219,13 +225,17 @@ class Runner:
             replies.save(self._save_to, run)
         return run
 
+    def _require_judges_price(self, meter: Meter) -> None:
+        if meter.budget.dollars is not None and self._judge:
+            self._judge.require_price()
+
     def _run_worker(
         self,
         job: WorkerJob,
         meter: Meter | None,
         samples: replies.RecordedReplies | None,
         redactor: Redactor,
-    ) -> Ending:
+    ) -> tuple[Ending, Cost]:
         worker = Worker(self._imports, attached=self._attached and job.run.fork is None)
         monitor = WorkerMonitor(job, worker, meter, samples, redactor, self._timeout(job, meter))
         with self._lock:
@@ -239,17 +249,20 @@ class Runner:
                 self._running.remove(monitor)
         if captured := monitor.captured:
             ending.outage = captured.outage
-        return ending
+        return ending, monitor.cost
 
     def _conclude(
         self,
         job: WorkerJob,
         ending: Ending,
+        cost: Cost,
+        meter: Meter | None,
         redactor: Redactor,
         writer: journal.Writer,
         workspace: Workspace,
     ) -> Run:
         run = journal.read(job.journal)
+        run.cost = cost
         if ending.bad_input and not ending.outage:
             cause, fix = map(redactor, ending.bad_input)
             if run.live_calls:  # They were paid for, and can be replayed once the input is mended.
@@ -271,10 +284,7 @@ class Runner:
         if run.problem or run.error:
             run.status = "error" if run.problem else "failed"
         else:
-            run.checks = checks.evaluate(
-                job.case.expect, run, llm=lambda: self._judge, in_app=ending.checks
-            )
-            run.status = checks.status_of(run.checks)
+            self._check(run, job.case, ending, meter)
         if ending.outage and run.status != "passed":
             run.status, run.problem = "error", "outage"
             run.error, run.traceback = f"{ending.outage} {_OUTAGE_FIX}", None
@@ -283,6 +293,16 @@ class Runner:
             writer.append("end", end)
         masked = Run(id=run.id, **end)
         return run.model_copy(update={name: getattr(masked, name) for name in end})
+
+    def _check(self, run: Run, case: Case, ending: Ending, meter: Meter | None) -> None:
+        with tab() as costs:
+            run.checks = checks.evaluate(
+                case.expect, run, llm=lambda: self._judge, in_app=ending.checks
+            )
+        run.status, judging = checks.status_of(run.checks), sum(costs, Cost())
+        run.cost += judging
+        if meter:
+            meter.charge(cost=judging)
 
     def _note_if_nothing_captured(self, job: WorkerJob, run: Run, writer: journal.Writer) -> None:
         """A command may end without ever meeting a hook, and then nothing in it can report."""

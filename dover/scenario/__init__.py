@@ -10,11 +10,22 @@ from dover.scenario.model import (
     Check,
     Debugger,
     Intervention,
+    Price,
     Scenario,
     ToolPolicy,
 )
 
-__all__ = ["Budget", "Case", "Check", "Debugger", "Intervention", "Scenario", "ToolPolicy", "load"]
+__all__ = [
+    "Budget",
+    "Case",
+    "Check",
+    "Debugger",
+    "Intervention",
+    "Price",
+    "Scenario",
+    "ToolPolicy",
+    "load",
+]
 
 
 def load(path: str | Path, *, needs_task: bool = True, needs_env: bool = True) -> Scenario:

@@ -63,9 +63,19 @@ class Budget(Shape):
     model_calls: int = 1000
     tokens: int = 2_000_000
     seconds: float = 900
+    dollars: float | None = None
 
     def times(self, tasks: int) -> "Budget":
-        return Budget(**{name: limit * tasks for name, limit in self})
+        return Budget(**{name: limit and limit * tasks for name, limit in self})
+
+
+class Price(Shape):
+    """US dollars per million tokens. Cached tokens with no price of their own count as input."""
+
+    input: float
+    output: float
+    cache_read: float | None = None
+    cache_write: float | None = None
 
 
 class Intervention(Shape):
@@ -105,6 +115,8 @@ class Scenario(Shape):
     tools: dict[str, ToolPolicy] = Field(default_factory=dict)
     reset: str | None = None
     budget: Budget = Field(default_factory=Budget)
+    prices: dict[str, Price] = Field(default_factory=dict)
+    """By the model's name, for those that the price table lacks or has wrong."""
     interventions: list[Intervention] = Field(default_factory=list)
     replies: Path | None = None
     reveal_expected: bool = False

@@ -16,6 +16,7 @@ from dover.scenario.model import (
     Check,
     Debugger,
     Intervention,
+    Price,
     Scenario,
     ToolPolicy,
     source_file,
@@ -89,6 +90,7 @@ def _readers(folder: Path) -> dict[str, Callable[[Value], Any]]:
         "tools": lambda value: _tools(value, folder),
         "reset": lambda value: read_reference(value, folder),
         "budget": _budget,
+        "prices": _prices,
         "interventions": lambda value: [_intervention(item) for item in value.items()],
         # It may be missing still: `--save-replies` makes it, and `--live` ignores it.
         "replies": lambda value: value.path(folder),
@@ -224,9 +226,23 @@ def _policy(value: Value, folder: Path) -> ToolPolicy:
 def _budget(value: Value) -> Budget:
     fields = value.fields(Budget.model_fields, "Write it like `budget: {replays: 80}`.")
     limits: dict[str, Any] = {
-        key: item.number() if key == "seconds" else item.integer() for key, item in fields.items()
+        key: item.number() if key in ("seconds", "dollars") else item.integer()
+        for key, item in fields.items()
     }
     return Budget(**limits)
+
+
+def _prices(value: Value) -> dict[str, Price]:
+    fix = "Give dollars per million tokens, like `prices: {MODEL: {input: 0.5, output: 2}}`."
+    prices = {}
+    for model, item in value.mapping(fix=fix).items():
+        rates = {
+            key: rate.number(0, 1e6) for key, rate in item.fields(Price.model_fields, fix).items()
+        }
+        if not {"input", "output"} <= rates.keys():
+            item.fail("a price needs both `input` and `output`.", fix)
+        prices[model] = Price(**rates)
+    return prices
 
 
 def _intervention(value: Value) -> Intervention:

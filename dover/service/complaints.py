@@ -41,6 +41,8 @@ def require_that_it_fails(
             "A complaint is judged by a model, and none is set.",
             "Add `debugger: {model: NAME}` to the scenario, or set DOVER_MODEL.",
         )
+    if scenario.budget.dollars is not None:
+        llm.require_price()
     rubric = _RUBRIC.format((scenario.complaint or "").strip())
     on_progress(Progress(f"judging by the rubric: {rubric}", None, Spend(), scenario.budget))
     for run in runs:

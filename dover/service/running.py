@@ -14,6 +14,7 @@ from dover.runner.cancellation import Cancellation
 from dover.runner.consent import Consent
 from dover.scenario import Case, Scenario, load
 from dover.service.inputs import RunReference, require_positive, scenario_of
+from dover.trace.cost import Cost
 from dover.trace.model import Fork, Instructions, Run
 from dover.trace.names import addressee, steps_of
 from dover.trace.store import Store
@@ -84,6 +85,7 @@ def summarise_repeats(runs: list[Run]) -> dict[str, Any]:
     return summarise(runs[-1]) | {
         "passed": statuses.count("passed"),
         "total": len(runs) - statuses.count("error"),
+        "cost": sum((run.cost for run in runs), Cost()).model_dump(),
         "runs": [run.id for run in runs],
     }
 

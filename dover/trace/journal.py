@@ -23,7 +23,7 @@ VERSION = 1
 
 _ENDING = {
     *("status", "output", "exit_code", "error", "traceback", "problem", "stopped"),
-    *("diverged_at", "checks", "seconds"),
+    *("diverged_at", "checks", "seconds", "cost"),
 }
 _BODY = {"steps", "notes", "state", "stop_reason"}
 _UNFINISHED = {

@@ -9,6 +9,7 @@ from pydantic import Field
 from dover.errors import BadInput
 from dover.trace.amendments import Amendment, InputChange
 from dover.trace.amendments import Instructions as Instructions
+from dover.trace.cost import Cost
 from dover.trace.delta import Delta, Expander
 from dover.trace.prompt import Prompt, ToolCall, Usage
 from dover.trace.shape import Shape
@@ -99,6 +100,8 @@ class Step(Shape):
     """The agent addressed, where the log names one."""
     error: str | None = None
     usage: Usage | None = None
+    host: str | None = None
+    """Where a live model call was sent, with any port. Its price depends on that."""
     started: float | None = None
     """Seconds since the run began."""
     seconds: float | None = None
@@ -218,6 +221,8 @@ class Run(Shape):
     diverged_at: int | None = None
     checks: list[CheckResult] = Field(default_factory=list)
     seconds: float = 0.0
+    cost: Cost = Field(default_factory=Cost)
+    """What its live model calls and its judge cost, if dover started it."""
 
     @property
     def is_users_own(self) -> bool:

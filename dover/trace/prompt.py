@@ -51,6 +51,10 @@ class Prompt(Shape):
 class Usage(Shape):
     input: int = 0
     output: int = 0
+    cache_read: int = 0
+    """The part of `input` that was read from the provider's cache."""
+    cache_write: int = 0
+    """The part of `input` that was written to it."""
 
     @property
     def total(self) -> int:

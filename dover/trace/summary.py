@@ -6,6 +6,7 @@ from dover.trace.model import Run
 
 _RUN = {"status", "output", "diverged_at", "parent", "problem", "error", "exit_code"}
 _RUN |= {"task", "recorded_replies", "checks", "notes", "stop_reason", "commit", "dirty"}
+_RUN |= {"cost"}
 _STEP = {"index", "agent", "kind", "text", "source", "name", "arguments", "error"}
 _STEP |= {"location", "called_at"}
 

@@ -38,7 +38,10 @@ class _ResponseCodec(StreamCodec):
     def read(self, value: ChatResponse[Any]) -> Reply:
         used: Any = value.usage_details or {}
         usage = Usage(
-            **{side: used.get(f"{side}_token_count") or 0 for side in ("input", "output")}
+            input=used.get("input_token_count") or 0,
+            output=used.get("output_token_count") or 0,
+            cache_read=used.get("cache_read_input_token_count") or 0,
+            cache_write=used.get("cache_creation_input_token_count") or 0,
         )
         calls = [call for message in value.messages for call in _calls(message)]
         return Reply(text=value.text, tool_calls=calls, usage=usage)

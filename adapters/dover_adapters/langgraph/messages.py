@@ -48,10 +48,16 @@ def reply_of(message: BaseMessage) -> Reply:
         return Reply(text=message_text(message))
     calls: list[Any] = [*message.tool_calls, *message.invalid_tool_calls]
     usage: Any = message.usage_metadata or {}
+    details = usage.get("input_token_details") or {}
     return Reply(
         text=message_text(message),
         tool_calls=[ToolCall(name=c["name"] or "", arguments=c["args"], id=c["id"]) for c in calls],
-        usage=Usage(input=usage.get("input_tokens", 0), output=usage.get("output_tokens", 0)),
+        usage=Usage(
+            input=usage.get("input_tokens", 0),
+            output=usage.get("output_tokens", 0),
+            cache_read=details.get("cache_read") or 0,
+            cache_write=details.get("cache_creation") or 0,
+        ),
     )
 
 

@@ -125,10 +125,16 @@ def _described(tool: Any, spec: dict[str, Any] | None) -> Any:
 class _ResponseCodec(StreamCodec):
     def read(self, value: ModelResponse) -> Reply:
         calls = [item for item in value.output if item.type == "function_call"]
+        details = value.usage.input_tokens_details
         return Reply(
             text="".join(ItemHelpers.extract_text(item) or "" for item in value.output),
             tool_calls=[ToolCall(name=c.name, arguments=_parsed(c), id=c.call_id) for c in calls],
-            usage=Usage(input=value.usage.input_tokens, output=value.usage.output_tokens),
+            usage=Usage(
+                input=value.usage.input_tokens,
+                output=value.usage.output_tokens,
+                cache_read=details.cached_tokens or 0,
+                cache_write=getattr(details, "cache_write_tokens", 0) or 0,
+            ),
         )
 
     def write(self, reply: Reply) -> ModelResponse:
@@ -162,7 +168,11 @@ class _ResponseCodec(StreamCodec):
             return ModelResponse(items, Tokens(), None)
         whole, tokens = chunks[-1].response, Tokens()
         if used := whole.usage:
-            tokens = Tokens(input_tokens=used.input_tokens, output_tokens=used.output_tokens)
+            tokens = Tokens(
+                input_tokens=used.input_tokens,
+                output_tokens=used.output_tokens,
+                input_tokens_details=used.input_tokens_details,
+            )
         return ModelResponse(whole.output or items, tokens, whole.id)
 
     def split(self, value: ModelResponse) -> Iterator[Any]:

@@ -58,7 +58,12 @@ class _ResponseCodec(ModelCodec):
             ToolCall(name=call.tool_name, arguments=call.args_as_dict(), id=call.tool_call_id)
             for call in value.tool_calls
         ]
-        usage = Usage(input=value.usage.input_tokens, output=value.usage.output_tokens)
+        usage = Usage(
+            input=value.usage.input_tokens,
+            output=value.usage.output_tokens,
+            cache_read=value.usage.cache_read_tokens,
+            cache_write=value.usage.cache_write_tokens,
+        )
         return Reply(text=value.text or "", tool_calls=calls, usage=usage)
 
     def write(self, reply: Reply) -> ModelResponse:

@@ -163,6 +163,7 @@ class Session(BaseSession):
             text="",
             source=call.source,
             name=action.name,
+            host=self.hosts.pop(call.key, None),
             arguments=action.arguments,
             call_id=action.call_id,
             started=round(call.started - self._began, 4),

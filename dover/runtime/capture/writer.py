@@ -30,6 +30,8 @@ class RunWriter:
         """The finished steps as the app saw them: unmasked, and without their effects."""
         self.requested: dict[str, int] = {}
         """For each tool call's id, the clock just after the reply that made it."""
+        self.hosts: dict[str, str] = {}
+        """Where each live model call was sent, by its key."""
         self.open_streams: dict[object, Callable[[], None]] = {}
         """For each call that is streaming, how to record it should the app never close it."""
         self.folders: tuple[str, ...] = (run.project,) if run.project else ()
@@ -60,6 +62,10 @@ class RunWriter:
     def halt(self, problem: Problem | None, message: str, **more: Any) -> NoReturn:
         """Ends a run that dover started. Any other app is not dover's to end."""
         raise RuntimeError(message)
+
+    def sending(self, key: str, host: str) -> None:
+        """Called just before the model call `key` sends a request to its provider."""
+        self.hosts[key] = host
 
     def remember(self, name: str, data: Any) -> None:
         self.run.state[name] = data

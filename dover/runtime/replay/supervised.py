@@ -30,6 +30,7 @@ from dover.trace.redact import Redactor, map_strings
 from dover.trace.wire.errors import retry_after
 
 _LONGEST_THROTTLE = 600.0
+_BILLED = {"name", "host", "usage"}
 
 
 class Halt(BaseException):
@@ -211,6 +212,15 @@ class SupervisedSession(Session):
         if call.action.kind == "tool" and not call.action.harmless:
             self.channel.send("started", self.unfinished_record(call))
 
+    def sending(self, key: str, host: str) -> None:
+        """Under a budget in dollars, no request leaves for a model that has no price."""
+        super().sending(key, host)
+        if self.scenario.budget.dollars is None:
+            return
+        for name in [call.action.name for call in self._metered.copy() if call.key == key]:
+            if refusal := self.channel.ask("price", [name, host]):
+                self.halt("blocked", refusal[0], bad_input=tuple(refusal))
+
     def finish(self, call: Call, outcome: Outcome) -> None:
         if self._off_the_record:
             self.open_streams.pop(call, None)
@@ -220,7 +230,7 @@ class SupervisedSession(Session):
     def written(self, call: Call, step: Step, outcome: Outcome) -> None:
         if call in self._metered:
             self._metered.remove(call)
-            self.channel.send("answered", step.usage.total if step.usage else 0)
+            self.channel.send("answered", journal.fields(step, include=_BILLED))
         if call.source != "live":
             return
         if step.kind == "model" and not step.error:

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 from dover.runtime.capture.action import Action
 from dover.runtime.capture.call import Call
 from dover.runtime.capture.exchange import Exchange, HttpCodec, ReplyCodec
-from dover.runtime.capture.scope import BaseSession, Scope
+from dover.runtime.capture.scope import BaseSession, Scope, current
 from dover.runtime.guard.endpoints import vetted
 from dover.runtime.transports import background, signing
 from dover.runtime.transports.background import LiveResponse, ServedResponse
@@ -45,6 +45,8 @@ def may_capture(scope: Scope, request: Request) -> bool:
     # Any request's credentials may turn up later in a tool's result or an error.
     for credential in request.credentials():
         scope.session.redactor.add(credential)
+    if scope.inside == "model" and not _is_sending.get() and request.is_for_provider:
+        scope.session.sending(scope.key, request.host)
     # Within a framework's model call, a request is no step, but may still need its thinking cut.
     if _is_sending.get() or (scope.inside == "model" and not _stale_thinking(scope)):
         return False
@@ -178,6 +180,8 @@ class ProviderCall:
 
     @contextmanager
     def _sending(self) -> Iterator[None]:
+        if self._scope.inside != "model" and self._wire and (inner := current()):
+            inner.session.sending(inner.key, self._request.host)
         token = _is_sending.set(True)
         try:
             with vetted():

@@ -45,6 +45,11 @@ class Request:
         return self.body.decode(errors="replace")
 
     @property
+    def host(self) -> str:
+        """With any port, and without credentials."""
+        return self.parts.netloc.rpartition("@")[2].lower()
+
+    @property
     def path(self) -> str:
         return self.parts.path
 

@@ -77,6 +77,8 @@ def read_reply(response: Json) -> Reply:
         usage=Usage(
             input=sum(number(usage.get(key)) for key in _INPUT_TOKENS),
             output=number(usage.get("output_tokens")),
+            cache_read=number(usage.get("cache_read_input_tokens")),
+            cache_write=number(usage.get("cache_creation_input_tokens")),
         ),
     )
 

@@ -80,8 +80,14 @@ def read_reply(response: Json) -> Reply:
 
 def _read_usage(response: Json) -> Usage:
     usage = mapping(response.get("usage"))
+    sent, details = number(usage.get("prompt_tokens")), mapping(usage.get("prompt_tokens_details"))
+    # Some servers count a model's reasoning in the total alone, and charge for it all the same.
+    rest = number(usage.get("total_tokens")) - sent
     return Usage(
-        input=number(usage.get("prompt_tokens")), output=number(usage.get("completion_tokens"))
+        input=sent,
+        output=max(number(usage.get("completion_tokens")), rest),
+        cache_read=number(details.get("cached_tokens")),
+        cache_write=number(details.get("cache_write_tokens")),
     )
 
 

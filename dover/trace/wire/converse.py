@@ -96,6 +96,8 @@ def read_reply(response: Json) -> Reply:
         usage=Usage(
             input=sum(number(usage.get(key)) for key in _INPUT_TOKENS),
             output=number(usage.get("outputTokens")),
+            cache_read=number(usage.get("cacheReadInputTokens")),
+            cache_write=number(usage.get("cacheWriteInputTokens")),
         ),
     )
 

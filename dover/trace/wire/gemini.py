@@ -123,7 +123,11 @@ def read_reply(response: Json) -> Reply:
     return Reply(
         text="".join(map(_part_text, parts)),
         tool_calls=_read_calls(parts),
-        usage=Usage(input=number(usage.get("promptTokenCount")), output=output),
+        usage=Usage(
+            input=number(usage.get("promptTokenCount")),
+            output=output,
+            cache_read=number(usage.get("cachedContentTokenCount")),
+        ),
     )
 
 

@@ -64,12 +64,16 @@ def _read_call(item: Json) -> ToolCall:
 
 def read_reply(response: Json) -> Reply:
     items, usage = mappings(response.get("output")), mapping(response.get("usage"))
+    details = mapping(usage.get("input_tokens_details"))
     messages = [item for item in items if item.get("type") == "message"]
     return Reply(
         text="".join(flatten(part) for item in messages for part in mappings(item.get("content"))),
         tool_calls=[_read_call(item) for item in items if item.get("type") in _CALLS],
         usage=Usage(
-            input=number(usage.get("input_tokens")), output=number(usage.get("output_tokens"))
+            input=number(usage.get("input_tokens")),
+            output=number(usage.get("output_tokens")),
+            cache_read=number(details.get("cached_tokens")),
+            cache_write=number(details.get("cache_write_tokens")),
         ),
     )
 

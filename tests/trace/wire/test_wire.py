@@ -83,7 +83,9 @@ def test_thinking_is_left_out_and_cached_tokens_are_counted():
     blocks = [{"type": "thinking", "thinking": "hm"}, *({"type": "text", "text": t} for t in "ab")]
     usage = {"input_tokens": 1, "cache_read_input_tokens": 20, "output_tokens": 2}
     body = json.dumps({"content": blocks, "usage": usage})
-    assert wire.parse_reply("anthropic", body) == Reply(text="ab", usage=Usage(input=21, output=2))
+    assert wire.parse_reply("anthropic", body) == Reply(
+        text="ab", usage=Usage(input=21, output=2, cache_read=20)
+    )
 
 
 def test_a_prompt_reads_back():
