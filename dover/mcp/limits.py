@@ -21,7 +21,7 @@ _GRANTS = {
 }
 """The flags of the server, with what each lets dover do."""
 
-_USERS_KEYS = ("budget", "network", "replies", "env_file", "debugger", "redact")
+_USERS_KEYS = ("budget", "prices", "network", "replies", "env_file", "debugger", "redact")
 
 
 @dataclass(frozen=True)
