@@ -1,4 +1,4 @@
-"""Asking before tools that have no policy may run, and before a model's patch does."""
+"""Asking before tools that have no policy may run, or a model's patch, or a pin is replaced."""
 
 import sys
 from collections.abc import Callable
@@ -16,6 +16,15 @@ def asker(yes: bool) -> Consent:
 def approver(yes: bool) -> bool | Callable[[str], bool]:
     """False where there is nobody to ask."""
     return yes or (_has_terminal() and _show_patch)
+
+
+def replacer(force: bool) -> bool | Callable[[str], bool]:
+    return force or (_has_terminal() and _show_loss)
+
+
+def _show_loss(loss: str) -> bool:
+    say(loss)
+    return _confirm("Replace it?")
 
 
 def _has_terminal() -> bool:

@@ -25,9 +25,14 @@ def command(
         str | None, typer.Option("--name", help="The case's folder. Default: from its task.")
     ] = None,
     scenario_file: OtherScenario = None,
+    force: Annotated[
+        bool,
+        typer.Option("--force", help="Replace another edit or a change that the run's pin holds."),
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Keep a run, with the edit that repairs it, as a test that can be committed."""
+    from dover.cli.consent import replacer
     from dover.service.pinning import Pinned, check_command, pin
 
     def show(pinned: Pinned) -> None:
@@ -38,7 +43,14 @@ def command(
             repair = f", with the edit of step {steps[-1]}," if steps else ""
             print(printable(f"Pinned {pinned.run} ({pinned.status}){repair} in {pinned.path}."))
 
-    pins = pin(reference, out=out, name=name, scenario_file=scenario_file, on_pin=show)
+    pins = pin(
+        reference,
+        out=out,
+        name=name,
+        scenario_file=scenario_file,
+        force=replacer(force),
+        on_pin=show,
+    )
     if as_json:
         print_json({"pins": [pinned.model_dump() for pinned in pins]})
     else:

@@ -21,24 +21,29 @@ def command(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what would go.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Remove old runs and investigations.
+    """Remove old runs, investigations, verifications and experiments made by hand.
 
-    What either option keeps, stays. A kept recording keeps its investigations, and with --keep
-    its replays. No run goes that is still being written, that cannot be read, or that a kept
-    replay or investigation needs.
+    What either option keeps, stays. A kept recording keeps what was found about it, and with
+    --keep its replays. No run goes that is still being written, that cannot be read, or that a
+    kept replay or finding needs.
     """
     from dover.service.pruning import prune
 
-    runs, names, size, warnings = prune(older_than=older_than, keep=keep, dry_run=dry_run)
-    for warning in warnings:
+    pruned = prune(older_than=older_than, keep=keep, dry_run=dry_run)
+    for warning in pruned.warnings:
         say(f"warning: {warning}")
+    size, usual = pruned.size, {"run": pruned.runs, "investigation": pruned.investigations}
+    others = {"verification": pruned.verifications, "experiment": pruned.experiments}
     if as_json:
-        print_json({"runs": runs, "investigations": names, "bytes": size, "dry_run": dry_run})
+        removed = {f"{noun}s": names for noun, names in (usual | others).items()}
+        print_json({**removed, "bytes": size, "dry_run": dry_run})
         return
-    for name in [*runs, *names] if dry_run else []:
-        print(printable(name))
+    if dry_run:
+        labelled = [f"{noun} {name}" for noun, names in others.items() for name in names]
+        for name in [*pruned.runs, *pruned.investigations, *labelled]:
+            print(printable(name))
+    counts = [count(len(names), noun) for noun, names in usual.items()]
+    counts += [count(len(names), noun) for noun, names in others.items() if names]
     amount = f"{size / 1e6:,.1f} MB" if size >= 1e6 else f"{size / 1e3:,.0f} kB"
-    print(
-        f"{'Would remove' if dry_run else 'Removed'} {count(len(runs), 'run')} and "
-        f"{count(len(names), 'investigation')} ({amount})."
-    )
+    verb = "Would remove" if dry_run else "Removed"
+    print(f"{verb} {', '.join(counts[:-1])} and {counts[-1]} ({amount}).")

@@ -171,7 +171,7 @@ def _print_experiments(experiments: list[Experiment]) -> None:
             str(e.edited),
             str(e.control),
             words.verdict(e),
-            _gist(e),
+            words.gist(e.edit, e.before),
         ]
         for e in telling[:_ROWS]
     ]
@@ -180,19 +180,8 @@ def _print_experiments(experiments: list[Experiment]) -> None:
     if (hidden := len(experiments) - len(rows)) > 0:
         line(f"and {hidden} more, in the report", "dim")
     for own in (e for e in telling[:_ROWS] if e.proposer == "user"):
-        line(f"Yours at step {own.step} ({_gist(own)}): {words.conclusion(own)}")
-
-
-def _gist(experiment: Experiment) -> str:
-    """The new text, from about where it parts from the old."""
-    if experiment.patch:
-        return one_line(experiment.edit.caption, 60)
-    if experiment.fork.text is None:
-        return one_line(f"{experiment.edit.kind}: {experiment.after}", 60)
-    pairs = enumerate(zip(experiment.before, experiment.after, strict=False))
-    same = next((n for n, (old, new) in pairs if old != new), 0)
-    start = experiment.after.rfind(" ", 0, max(same - 12, 0)) + 1
-    return one_line("…" * bool(start) + experiment.after[start:], 60)
+        edit = words.gist(own.edit, own.before)
+        line(f"Yours at step {own.step} ({edit}): {words.conclusion(own)}")
 
 
 def _print_edit(experiment: Experiment) -> None:

@@ -15,8 +15,6 @@ from dover.scenario import Budget
 from dover.trace.model import Fork, Instructions, Kind, Location, StopReason
 from dover.trace.shape import Shape
 
-VERSION = 1
-
 Outcome = Literal["passed", "explained", "unexplained"]
 Verdict = Literal["validated", "partially_validated", "refuted", "inconclusive"]
 Nature = Literal["correction", "hint", "task"]
@@ -118,6 +116,15 @@ class TaskResult(Shape):
     effect: Literal["fixes", "breaks", "keeps", "still_fails", "unclear", "untested"] = "untested"
 
 
+class Excerpt(Shape):
+    """The lines of the source around a step's location, as they were before a patch. Masked."""
+
+    step: int
+    location: Location
+    first_line: int
+    lines: list[str]
+
+
 class LastingFix(Shape):
     """A change of instructions, tested from the start of the run, or the debugger's patch."""
 
@@ -138,6 +145,8 @@ class LastingFix(Shape):
     """A unified diff that `git apply` takes in `patch_folder`."""
     patch_folder: str | None = None
     patch_file: str | None = None
+    excerpt: Excerpt | None = None
+    """Of the root cause's step, to show beside the patch."""
     passing_run: str | None = None
     """A replay that passed with the debugger's patch, for `dover pin`."""
     note: str = ""
@@ -200,7 +209,7 @@ class Group(Shape):
 
 
 class Investigation(Shape):
-    version: int = VERSION
+    version: int = 1
     id: str
     created: datetime
     scenario: str | None = None

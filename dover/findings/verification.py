@@ -7,17 +7,15 @@ from pydantic import Field, computed_field
 
 from dover.budget import Spend
 from dover.experiments.tally import Tally
-from dover.findings.model import TaskResult
+from dover.findings.model import Excerpt, TaskResult
 from dover.text import count
 from dover.trace.shape import Shape
-
-REPORTS = "verifications"
-"""The folder of the store that holds their reports."""
 
 Verdict = Literal["validated", "refuted", "inconclusive"]
 
 
 class Verification(Shape):
+    version: int = 1
     id: str
     created: datetime
     scenario: str | None = None
@@ -33,6 +31,8 @@ class Verification(Shape):
     """The failure that the verdict is about. With none, nothing failed on the old code."""
     step: int | None = None
     """The first step of that run that the change touches, if it touches any."""
+    excerpt: Excerpt | None = None
+    """Of that step, in the old code."""
     edited: Tally = Field(default_factory=Tally)
     control: Tally = Field(default_factory=Tally)
     edited_runs: list[str] = Field(default_factory=list)

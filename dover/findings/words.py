@@ -5,6 +5,7 @@ from shlex import join
 
 from dover import proposers
 from dover.budget import Spend
+from dover.edits import Edit
 from dover.experiments.screening import clearly_better
 from dover.experiments.tally import Tally
 from dover.findings.model import (
@@ -16,7 +17,7 @@ from dover.findings.model import (
     RootCause,
 )
 from dover.findings.verification import Verification
-from dover.text import count
+from dover.text import count, one_line
 
 _PLACES = {
     "code": "the app's code",
@@ -68,6 +69,18 @@ def conclusion(tested: Experiment | Verification) -> str:
     else:
         return f"dover could not tell whether {this} helps."
     return f"{this.capitalize()} {said}."
+
+
+def gist(edit: Edit, recorded: str, width: int = 60) -> str:
+    """An edit in one line: its new text, from about where that parts from the old."""
+    before, after = edit.texts(recorded)
+    if edit.fork().text is None:
+        bare = edit.noun if edit.changes_nothing else edit.caption
+        return one_line(f"{edit.noun}: {after}" if after else bare, width)
+    pairs = enumerate(zip(before, after, strict=False))
+    same = next((n for n, (old, new) in pairs if old != new), min(len(before), len(after)))
+    start = after.rfind(" ", 0, max(same - width // 5, 0)) + 1
+    return one_line("…" * bool(start) + after[start:], width) or "(empty)"
 
 
 def counted(experiment: Experiment) -> str:

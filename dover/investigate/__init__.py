@@ -1,8 +1,7 @@
 """The investigation: run, check, locate, propose, verify, and say what was found."""
 
-from dover.investigate.by_hand import replay_beside_control
 from dover.investigate.investigation import investigate
 from dover.investigate.options import Options, Progress
 from dover.investigate.planning import Plan, plan
 
-__all__ = ["Options", "Plan", "Progress", "investigate", "plan", "replay_beside_control"]
+__all__ = ["Options", "Plan", "Progress", "investigate", "plan"]

@@ -7,9 +7,12 @@ from dover import checks
 from dover.edits.description import description, offer
 from dover.files import write_atomic
 from dover.findings import Archive, Investigation, LastingFix
+from dover.investigate.excerpts import excerpt_of
 from dover.investigate.options import Options
 from dover.project.patch import Patch, make_patch
+from dover.project.versions import Version
 from dover.report import write_investigation
+from dover.runner.copies import project_root
 from dover.runner.environment import redactor_for
 from dover.scenario import Scenario
 from dover.trace.model import Instructions, Run
@@ -36,6 +39,7 @@ def publish(
 ) -> Investigation:
     report = (options.report or archive.folder(found.id) / "report.html").absolute()
     fixed = [(case, fix) for case in found.cases if (fix := case.lasting_fix)]
+    mask = redactor_for(scenario)
     written: dict[str, str] = {}
     for number, (case, fix) in enumerate(fixed, 1):
         if fix.verdict == "validated":
@@ -46,11 +50,13 @@ def publish(
             if fix.patch:  # One patch may fix several cases.
                 fix.patch_file = written.setdefault(fix.patch, str(path))
                 write_atomic(Path(fix.patch_file), fix.patch)
+        if fix.patch and (root := case.root_cause):
+            source = Version(project_root(scenario))
+            controls = case.experiment(root.experiment).control_runs
+            fix.excerpt = excerpt_of(options.store, root.run, root.step, controls, source, mask)
     found.report = str(report)
     found.notes += checks.judge_notes(scenario.cases)
-    found = Investigation.model_validate(
-        _masked(found.model_dump(mode="json"), redactor_for(scenario))
-    )
+    found = Investigation.model_validate(_masked(found.model_dump(mode="json"), mask))
     archive.save(found)
     write_investigation(found, options.store, report)
     return found

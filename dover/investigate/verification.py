@@ -17,17 +17,19 @@ from dover.experiments.pool import Arm, RunPool, is_evidence, trouble
 from dover.experiments.resume import Ledger, open_ledger
 from dover.experiments.tally import Tally
 from dover.findings import TaskResult
-from dover.findings.verification import REPORTS, Verdict, Verification
+from dover.findings.archive import Verifications
+from dover.findings.verification import Verdict, Verification
 from dover.investigate import intake
 from dover.investigate.change import SourceChange
 from dover.investigate.context import Context
+from dover.investigate.excerpts import excerpt_of
 from dover.investigate.options import Options, Progress
 from dover.investigate.other_tasks import task_result, try_other_tasks
 from dover.project.versions import diff_between
 from dover.report import write_verification
 from dover.runner import Runner
 from dover.runner.environment import redactor_for
-from dover.scenario import Case, Scenario
+from dover.scenario import Case
 from dover.text import count, one_line
 from dover.trace.model import Run
 
@@ -62,7 +64,7 @@ def verify(
     verifier.note_changed_stubs()
     verifier.doubt_changed_judges(change.changed_assertions())
     verifier.found.spent = Spend.total([m.spent for m in verifier.meters], time.monotonic() - began)
-    return _publish(verifier.found, change.new_scenario, options)
+    return _publish(verifier.found, change, options)
 
 
 def _resuming(change: SourceChange, options: Options) -> AbstractContextManager[Ledger | None]:
@@ -73,15 +75,23 @@ def _resuming(change: SourceChange, options: Options) -> AbstractContextManager[
     return open_ledger(options.store, change.new_scenario, asked)
 
 
-def _publish(found: Verification, scenario: Scenario, options: Options) -> Verification:
-    mask, home = redactor_for(scenario), options.store.prepare()
-    report = (options.report or home / REPORTS / f"{found.id}.html").absolute()
+def _publish(found: Verification, change: SourceChange, options: Options) -> Verification:
+    scenario, store = change.new_scenario, options.store
+    mask, archive = redactor_for(scenario), Verifications(store.prepare())
+    report = (options.report or archive.folder(found.id) / "report.html").absolute()
+    if found.run and found.step is not None:
+        found.excerpt = excerpt_of(
+            store, found.run, found.step, found.control_runs, change.old, mask
+        )
     found.diff = mask(found.diff)
     if len(found.diff) > _LONGEST_DIFF:
         found.diff = f"{found.diff[:_LONGEST_DIFF]}\n[The rest of the diff is left out.]\n"
     found.notes = [*dict.fromkeys(map(mask, [*found.notes, *checks.judge_notes(scenario.cases)]))]
+    for named in (found, *found.tasks):  # A task's name may spell out the start of the task.
+        named.case = named.case and mask(named.case)
     found.problem, found.report = found.problem and mask(found.problem), str(report)
-    write_verification(found, options.store, report)
+    archive.save(found)
+    write_verification(found, store, report)
     return found
 
 

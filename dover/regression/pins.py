@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pydantic import Field, ValidationError
+from pydantic import ConfigDict, Field, ValidationError
 
 from dover.errors import BadInput
 from dover.findings import Experiment, Tally, Verdict
@@ -22,6 +22,7 @@ from dover.regression.rewriting import TextChange, path_replacer, rewrite
 from dover.runner.environment import KEYS, environment, redactor_for
 from dover.scenario import Case, Scenario
 from dover.scenario.model import case_name
+from dover.text import digest
 from dover.trace import journal
 from dover.trace.model import Fork, Run
 from dover.trace.redact import Redactor, is_secret_name, map_strings
@@ -51,6 +52,8 @@ class PinnedEdit(Shape):
 
 
 class PinManifest(Shape):
+    model_config = ConfigDict(extra="allow")  # A key that the user adds is kept.
+
     dover_pin: int = 1
     source: str | None = None
     """The scenario file. This path and the next two are relative to the pin's folder."""
@@ -59,6 +62,8 @@ class PinManifest(Shape):
     root: str
     scenario: dict[str, Any]
     """A copy of the scenario, with the one task."""
+    scenario_digest: str | None = None
+    """Of that copy as dover made it, to tell whether it was changed by hand."""
     edits: list[PinnedEdit] = Field(default_factory=list)
     """The edits that `edited.jsonl` holds, earliest first."""
 
@@ -93,7 +98,29 @@ class Pin:
         # A pattern that matches itself spells out the very thing that it hides.
         if patterns := [pattern for pattern in scenario.redact if clean(pattern) == pattern]:
             manifest.scenario["redact"] = patterns
+        manifest.scenario_digest = digest(manifest.scenario, 12)
         return pin
+
+    def inherit(self, old: "Pin", scenario: Scenario) -> list[str]:
+        """Takes over what only the pin that it replaces holds, and names what it cannot keep."""
+        ours, theirs, lost = self.manifest, old.manifest, []
+        for key, value in (theirs.model_extra or {}).items():
+            setattr(ours, key, value)
+        if theirs.scenario_digest == ours.scenario_digest:
+            ours.scenario = theirs.scenario
+        elif digest(theirs.scenario, 12) not in (theirs.scenario_digest, ours.scenario_digest):
+            lost.append("a copy of the scenario that may have been changed by hand")
+        if theirs.edits and not self.holds_the_edits_of(old, scenario):
+            lost.append(f"a validated edit of step {theirs.edits[-1].fork.step}")
+        return lost
+
+    def holds_the_edits_of(self, other: "Pin", scenario: Scenario) -> bool:
+        clean = self._cleaner(redactor_for(scenario))
+        ours, theirs = (
+            map_strings([journal.fields(edit.fork) for edit in pin.manifest.edits], clean)
+            for pin in (self, other)
+        )
+        return bool(ours == theirs)
 
     @property
     def source(self) -> Path | None:

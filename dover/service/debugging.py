@@ -1,22 +1,18 @@
-"""The operations that judge edits against a control: `debug`, and one edit made by hand."""
+"""The `debug` operation: finding the cause of a failure by edits, each against a control."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from dover import investigate
-from dover.edits import validate
 from dover.errors import BadInput, CouldNotTell
 from dover.experiments.paired import RULES
-from dover.findings import Experiment, Investigation
+from dover.findings import Investigation
 from dover.investigate import Options, Plan, Progress
 from dover.runner.cancellation import Cancellation
-from dover.runner.consent import Consent
 from dover.scenario import Scenario, load
 from dover.service import complaints
-from dover.service.inputs import RunReference, check_destination, require_positive, scenario_of
-from dover.service.running import meter_for, open_runner
-from dover.trace.model import Fork, Run
+from dover.service.inputs import RunReference, check_destination, require_positive
 
 
 class _Abandoned(BaseException):
@@ -77,32 +73,3 @@ def resolve(
     if complaint is not None:
         loaded = complaints.judged_by(complaint, loaded, options.runs)
     return loaded, options
-
-
-def check_edit(run: Run, fork: Fork) -> Scenario:
-    """Refuses an edit that `try_edit` could not judge, and finds the scenario to judge it with."""
-    if not fork.live and fork.text in (None, run.step(fork.step).text):
-        raise BadInput("That changes nothing.", "Edit the step, or run it afresh.")
-    validate(run, fork)
-    return scenario_of(run)
-
-
-def try_edit(
-    scenario: Scenario,
-    run: Run,
-    fork: Fork,
-    *,
-    repeat: int,
-    jobs: int = 1,
-    consent: Consent = False,
-    live: bool = False,
-    on_run: Callable[[Run], None] = lambda run: None,
-    cancel: Cancellation | None = None,
-) -> Experiment:
-    """Replays one edit `repeat` times beside its control. If cancelled, the ended pairs count."""
-    require_positive(repeat=repeat, jobs=jobs)
-    with open_runner(scenario, cancel, jobs=jobs, consent=consent, live=live) as runner:
-        runner.prepare(run, fork)
-        return investigate.replay_beside_control(
-            runner, run, fork, repeat, meter_for(scenario, 2 * repeat), on_run=on_run, cancel=cancel
-        )

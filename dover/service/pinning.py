@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -10,6 +11,7 @@ from pathlib import Path
 from dover import checks
 from dover.errors import BadInput
 from dover.findings import Archive, Experiment, Investigation
+from dover.findings.archive import HandExperiments
 from dover.regression.detect import PIN_FILE
 from dover.regression.pins import Pin, PinnedEdit
 from dover.regression.rewriting import with_numbers_masked
@@ -20,6 +22,14 @@ from dover.trace.shape import Shape
 from dover.trace.store import Store
 
 DEFAULT_FOLDER = Path("pins")
+
+
+Replace = bool | Callable[[str], bool]
+"""Whether pinning a run again may replace what its pin holds. A function is told what would go."""
+
+
+class WouldLose(BadInput):
+    """Pinning again would delete something that only the pin holds."""
 
 
 class Pinned(Shape):
@@ -38,6 +48,7 @@ def pin(
     out: Path = DEFAULT_FOLDER,
     name: str | None = None,
     scenario_file: Path | None = None,
+    force: Replace = False,
     on_pin: Callable[[Pinned], None] = lambda pinned: None,
 ) -> list[Pinned]:
     """Pins a run, or each failure of an investigation. By default, whichever came last."""
@@ -49,7 +60,9 @@ def pin(
         )
     pins = []
     for run, edits in chosen:
-        pins.append(pin_run(run, edits, out=out, name=name, scenario_file=scenario_file))
+        pins.append(
+            pin_run(run, edits, out=out, name=name, scenario_file=scenario_file, force=force)
+        )
         on_pin(pins[-1])
     return pins
 
@@ -66,10 +79,13 @@ def pin_run(
     out: Path = DEFAULT_FOLDER,
     name: str | None = None,
     scenario_file: Path | None = None,
+    force: Replace = False,
 ) -> Pinned:
     """Writes `run` to a folder of its own under `out`.
 
-    `edits` end with the validated one. By default they are those of the run's latest investigation.
+    `edits` end with the validated one. By default they are those of the run's latest investigation,
+    or else its latest edit that was validated by hand. Pinning a run again keeps what its pin
+    holds: its journals as `regress --update` left them, its edit, and changes made by hand.
     """
     store = Store()
     scenario = scenario_of(run, scenario_file)
@@ -86,31 +102,58 @@ def pin_run(
             f"Nothing says what the task of run {run.id} should give, so it would make no test.",
             "Add a check to the scenario, such as `expect: {contains: TEXT}`.",
         )
-    if run.status == "unchecked" and not run.checks:
-        # As a wrapped app's is. Offline, only a run that is known to have passed can regress.
-        results = checks.evaluate(case.expect, run)
-        run = run.model_copy(update={"checks": results, "status": checks.status_of(results)})
+    unchecked = run.status == "unchecked" and not run.checks
     investigation = Archive(store.home).about(run.id)
     if edits is None:
-        edits = _repair(investigation, run.id)
-    runs = [run, *_passing_replay(edits, store)]
+        edits = _repair(investigation, run.id) or _repair_by_hand(store, run.id)
     out = out.resolve()
     mended = _mended_pin(out, run, scenario, case) if name is None else None
     folder = mended or _free_folder(out, name, Pin.draft(out, scenario, case).name, run)
     if run.version:  # With the change in place, this is how the app runs from its start.
-        runs = [run.model_copy(update=dict.fromkeys(["parent", "fork", "version"]))]
-    pinned = Pin.draft(folder, scenario, case)
+        run, edits = run.model_copy(update=dict.fromkeys(["parent", "fork", "version"])), []
+    pinned, repaired, warnings = Pin.draft(folder, scenario, case), [], []
     pinned.manifest.edits = [*map(PinnedEdit.of, edits)]
+    if mended:
+        warnings += _set_aside(Pin.read(folder), pinned, scenario, store)
+    elif (folder / PIN_FILE).exists():
+        run, *repaired = _pin_again(Pin.read(folder), pinned, scenario, force)
+    if unchecked:
+        # As a wrapped app's is. Offline, only a run that is known to have passed can regress.
+        results = checks.evaluate(case.expect, run)
+        run = run.model_copy(update={"checks": results, "status": checks.status_of(results)})
+    runs = [run, *(repaired or _passing_replay(edits, store))]
     pinned.write(scenario, [with_numbers_masked(each, scenario.redact) for each in runs])
-    warnings = [note.text for note in run.notes if note.kind in ("uncaptured", "unreplayable")]
+    warnings += [note.text for note in run.notes if note.kind in ("uncaptured", "unreplayable")]
     warnings += [
         f"This pin holds the failure. Once the patch is applied, `dover pin {fix.passing_run}` "
         "puts the mended case in its place."
         for found in (investigation.cases if investigation else [])
         if found.run == run.id and (fix := found.lasting_fix) and fix.passing_run
     ]
-    path, steps = os.path.relpath(folder), [edit.step for edit in edits]
+    path, steps = os.path.relpath(folder), [edit.fork.step for edit in pinned.manifest.edits]
     return Pinned(path=path, run=run.id, status=run.status, edited_steps=steps, warnings=warnings)
+
+
+def _pin_again(old: Pin, new: Pin, scenario: Scenario, force: Replace) -> list[Run]:
+    """Gives `new` what `old` holds, asking if it cannot. Returns the journals that stay."""
+    new.manifest.edits = new.manifest.edits or old.manifest.edits
+    is_same_edit = new.holds_the_edits_of(old, scenario)
+    if lost := new.inherit(old, scenario):
+        loss = f"{os.path.relpath(old.folder)} holds {' and '.join(lost)}, which would be lost."
+        if not (force(loss) if callable(force) else force):
+            raise WouldLose(loss, "Keep both with another --name, or replace it with --force.")
+    if is_same_edit:
+        new.manifest.edits = old.manifest.edits
+    return old.runs()[: 2 if is_same_edit else 1]
+
+
+def _set_aside(old: Pin, new: Pin, scenario: Scenario, store: Store) -> list[str]:
+    """A mended run takes a failure's place. If that holds more than a run, a copy is kept."""
+    if not (lost := new.inherit(old, scenario)):
+        return []
+    copy = store.prepare() / "replaced" / f"{old.folder.name}-{old.runs()[0].id}"
+    shutil.copytree(old.folder, copy, dirs_exist_ok=True)
+    return [f"The failure's pin held {' and '.join(lost)}. It is kept in {os.path.relpath(copy)}."]
 
 
 def _choose(reference: str | None, store: Store) -> list[tuple[Run, list[Experiment] | None]]:
@@ -150,6 +193,11 @@ def _repair(found: Investigation | None, run_id: str) -> list[Experiment]:
     return []
 
 
+def _repair_by_hand(store: Store, run_id: str) -> list[Experiment]:
+    results = (made.result for made in HandExperiments(store.home).of(run_id))
+    return [found for found in results if found.verdict == "validated" and not found.symptom][:1]
+
+
 def _passing_replay(edits: Sequence[Experiment], store: Store) -> list[Run]:
     if not edits:
         return []
@@ -159,7 +207,7 @@ def _passing_replay(edits: Sequence[Experiment], store: Store) -> list[Run]:
                 return [replay]
     raise BadInput(
         f"No passing replay of the edit of step {edits[-1].step} is left in {store.home}.",
-        "Run `dover debug` again, and pin what it finds.",
+        "Test the edit again, with `dover debug` or `dover view`, and pin it then.",
     )
 
 
@@ -176,7 +224,7 @@ def _mended_pin(out: Path, run: Run, scenario: Scenario, case: Case) -> Path | N
 
 
 def _free_folder(out: Path, name: str | None, default: str, run: Run) -> Path:
-    """Pinning a run again replaces its pin, and no other."""
+    """Pinning a run again rewrites its own pin, and no other."""
     if name is not None and not re.fullmatch(r"\w[\w .-]{0,99}", name):
         raise BadInput(f"{name!r} cannot name a folder.", "Use letters, digits and dashes.")
     slug = re.sub(r"[^\w-]+", "-", default)[:60].strip("-") or "case"

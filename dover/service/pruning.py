@@ -1,4 +1,4 @@
-"""The `prune` operation: removing old runs and investigations that nothing else needs."""
+"""The `prune` operation: removing old runs and findings that nothing else needs."""
 
 import re
 import shutil
@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dover.errors import BadInput
-from dover.findings import Archive
-from dover.findings.verification import REPORTS
+from dover.findings.archive import Archive, HandExperiments, Verifications
 from dover.runner.saved_files import SavedFiles
 from dover.trace.model import Run
 from dover.trace.store import Store
@@ -20,6 +19,8 @@ _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 class Pruned(NamedTuple):
     runs: list[str]
     investigations: list[str]
+    verifications: list[str]
+    experiments: list[str]
     size: int
     """In bytes."""
     warnings: list[str]
@@ -31,10 +32,10 @@ def prune(*, older_than: str | None, keep: int | None, dry_run: bool = False) ->
         raise BadInput("Nothing says what to keep.", "Give `--older-than 30d` or `--keep 100`.")
     since = float("inf") if older_than is None else time.time() - _seconds(older_than)
     store = Store()
-    archive = Archive(store.home)
+    archives = Archive(store.home), Verifications(store.home), HandExperiments(store.home)
     warnings: list[str] = []
-    investigations = [*map(archive.folder, archive.ids())]
-    runs, folders = _unwanted(store, investigations, since, keep or 0, warnings)
+    findings = [archive.folder(name) for archive in archives for name in archive.ids()]
+    runs, folders = _unwanted(store, findings, since, keep or 0, warnings)
     files = [*map(store.path, runs), *(file for folder in folders for file in folder.rglob("*"))]
     size = 0
     for file in files:
@@ -47,23 +48,20 @@ def prune(*, older_than: str | None, keep: int | None, dry_run: bool = False) ->
                 shutil.rmtree(folder)
         for run_id in reversed(runs):
             store.remove(run_id)
-        _remove_leftovers(store, since)
-    return Pruned(runs, [folder.name for folder in folders], size, warnings)
+        _remove_saved_files(store)
+    investigations, verifications, experiments = (
+        [folder.name for folder in folders if folder.parent == archive.root] for archive in archives
+    )
+    return Pruned(runs, investigations, verifications, experiments, size, warnings)
 
 
-def _remove_leftovers(store: Store, since: float) -> None:
-    """The saved files that no run needs, and the old reports of verified changes."""
-    runs, oldest = [], time.time()
-    for run_id in store.ids():
-        try:
-            runs.append(store.brief(run_id))
-            oldest = min(oldest, store.path(run_id).stat().st_mtime)
-        except (BadInput, FileNotFoundError):
-            return  # What a run that cannot be read needs is unknown.
+def _remove_saved_files(store: Store) -> None:
+    """Removes the copies of the app's files that no run needs."""
+    try:
+        runs = [*map(store.brief, store.ids())]
+    except (BadInput, FileNotFoundError):
+        return  # What a run that cannot be read needs is unknown.
     SavedFiles(store).prune(runs)
-    for report in (store.home / REPORTS).glob("*.html"):
-        if report.stat().st_mtime < (oldest if since == float("inf") else since):
-            report.unlink(missing_ok=True)
 
 
 def _seconds(age: str) -> float:
@@ -74,9 +72,9 @@ def _seconds(age: str) -> float:
 
 
 def _unwanted(
-    store: Store, investigations: list[Path], since: float, keep: int, warnings: list[str]
+    store: Store, findings: list[Path], since: float, keep: int, warnings: list[str]
 ) -> tuple[list[str], list[Path]]:
-    """The runs, oldest first, and the investigations' folders that nothing calls for."""
+    """The runs, oldest first, and the folders of findings that nothing calls for."""
     runs: dict[str, Run] = {}
     kept = set()
     for run_id in store.ids():
@@ -105,7 +103,7 @@ def _unwanted(
     newest = {*whole[:keep], *[run_id for run_id in whole if runs[run_id].is_users_own][:keep]}
     kept |= {run_id for run_id in runs if lineage(run_id) & newest}
     wanted, folders = set(kept), []
-    for folder in investigations:
+    for folder in findings:
         written, mentioned = _read_words(folder)
         if written > since or not mentioned.isdisjoint(wanted):
             kept |= mentioned & runs.keys()
@@ -116,7 +114,7 @@ def _unwanted(
 
 
 def _read_words(folder: Path) -> tuple[float, set[str]]:
-    """When an investigation was last written, and its words, which hold the ids of its runs.
+    """When findings were last written, and their words, which hold the ids of their runs.
 
     Going by words finds the runs that a damaged file or a newer format needs, too.
     """

@@ -1,9 +1,10 @@
-"""The `report` operation: one HTML page of an investigation, a run or a log."""
+"""The `report` operation: one HTML page of an investigation, a verification, a run or a log."""
 
 from pathlib import Path
 
 from dover.findings import Archive, Investigation
-from dover.report import pages, write_investigation, write_located
+from dover.findings.archive import Verifications
+from dover.report import pages, write_investigation, write_located, write_verification
 from dover.service.inputs import check_destination
 from dover.trace.store import Store
 
@@ -12,7 +13,10 @@ def report(subject: str = "last", *, out: Path | None = None, pick: str | None =
     """Writes the page and returns its path. A run that was investigated gets that page."""
     check_destination(out, subject)
     store = Store()
-    archive = Archive(store.home)
+    archive, verifications = Archive(store.home), Verifications(store.home)
+    if subject in verifications.ids():
+        page = out or verifications.folder(subject) / "report.html"
+        return write_verification(verifications.load(subject), store, page)
     if (found := _investigation(archive, subject)) is None:
         run = store.find(subject, pick)
         if (found := archive.about(run.id)) is None:

@@ -14,9 +14,10 @@ from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Route
 
 from dover.errors import BadInput, DoverError
-from dover.findings import Archive, Investigation
+from dover.findings.archive import Archive, HandExperiments, Verifications
 from dover.report.pages import investigation
 from dover.report.render import Page, Renderer
+from dover.report.verification import verification
 from dover.service import pinning
 from dover.text import printable
 from dover.trace.model import Fork
@@ -24,7 +25,7 @@ from dover.trace.shape import Shape, first_fault
 from dover.trace.store import Store
 from dover.view import pages
 from dover.view.guard import Guard
-from dover.view.jobs import ExperimentJob, ExperimentJobs
+from dover.view.jobs import ExperimentJobs, ExperimentStatus
 
 MOST_REPEATS = 50
 
@@ -47,6 +48,8 @@ class JobRequest(Shape):
 class PinRequest(Shape):
     run: str
     job: int | None = None
+    """The number of the experiment whose edit is pinned with the run."""
+    force: bool = False
 
 
 class Routes:
@@ -57,17 +60,16 @@ class Routes:
             routes=[
                 self._page("/", lambda request: pages.home(store, jobs, _skip(request))),
                 self._page("/suite", lambda _: pages.suite(store)),
-                self._page("/runs/{id}", lambda r: pages.run(store, r.path_params["id"])),
+                self._page("/runs/{id}", lambda r: pages.run(store, jobs, r.path_params["id"])),
+                self._page("/investigations/{id}", self._investigation),
+                self._page("/verifications/{id}", self._verification),
                 self._page(
-                    "/investigations/{id}", lambda r: investigation(self._investigation(r), store)
-                ),
-                self._page(
-                    "/experiments/{id:int}", lambda r: pages.experiment(store, self._job(r))
+                    "/experiments/{id:int}", lambda r: pages.experiment(store, self._status(r))
                 ),
                 Route("/experiments/{id:int}/progress", self._progress),
                 _action("/start", StartRequest, self._start),
-                _action("/allow", JobRequest, lambda body: jobs.get(body.job).allow()),
-                _action("/cancel", JobRequest, lambda body: jobs.get(body.job).cancel()),
+                _action("/allow", JobRequest, self._allow),
+                _action("/cancel", JobRequest, self._cancel),
                 _action("/pin", PinRequest, self._pin),
             ],
             middleware=[Middleware(Guard, token=token, policy=self._renderer.policy)],
@@ -81,18 +83,28 @@ class Routes:
     def _page(self, path: str, gather: Callable[[Request], Page]) -> Route:
         return Route(path, lambda request: HTMLResponse(self._renderer.render(gather(request))))
 
-    def _investigation(self, request: Request) -> Investigation:
-        archive, name = Archive(self._store.home), request.path_params["id"]
-        if name not in archive.ids():
-            raise BadInput(f"There is no investigation {name!r}.", "The first page lists them.")
-        return archive.load(name)
+    def _investigation(self, request: Request) -> Page:
+        found = Archive(self._store.home).load(request.path_params["id"])
+        return investigation(found, self._store)
 
-    def _job(self, request: Request) -> ExperimentJob:
-        return self._jobs.get(request.path_params["id"])
+    def _verification(self, request: Request) -> Page:
+        found = Verifications(self._store.home).load(request.path_params["id"])
+        return verification(found, self._store)
+
+    def _status(self, request: Request) -> ExperimentStatus:
+        return pages.status(self._store, self._jobs, request.path_params["id"])
 
     def _progress(self, request: Request) -> Response:
-        job = self._job(request)
-        return JSONResponse({"state": job.state, "done": job.done, "summary": job.summary})
+        now = self._status(request)
+        return JSONResponse({"state": now.state, "done": now.done, "summary": now.summary})
+
+    def _allow(self, body: JobRequest) -> None:
+        if job := self._jobs.going(body.job):
+            job.allow()
+
+    def _cancel(self, body: JobRequest) -> None:
+        if job := self._jobs.going(body.job):
+            job.cancel()
 
     def _start(self, start: StartRequest) -> Answer:
         job = self._jobs.start(self._store.load(start.run), start.fork, start.repeat)
@@ -101,17 +113,20 @@ class Routes:
     def _pin(self, pin: PinRequest) -> Answer:
         run, edits = self._store.load(pin.run), None
         if pin.job is not None:
-            result = self._jobs.get(pin.job).result
-            if result is None or result.run != run.id or result.verdict != "validated":
+            result = HandExperiments(self._store.home).load(str(pin.job)).result
+            if result.run != run.id or result.verdict != "validated":
                 raise BadInput("Only a validated edit can be pinned.", "Replay it more times.")
             edits = [result]
-        pinned = pinning.pin_run(run, edits)
+        pinned = pinning.pin_run(run, edits, force=pin.force)
         check = pinning.check_command(pinned.path)
-        said = [*pinned.warnings, f"Pinned in {pinned.path}. Commit it, and check with: {check}"]
-        return {"said": printable(" ".join(said))}
+        edit = "".join(f", with the edit of step {step}" for step in pinned.edited_steps[-1:])
+        said = f"Pinned in {pinned.path}{edit}. Commit it, and check with: {check}"
+        return {"said": printable(" ".join([*pinned.warnings, said]))}
 
     def _problem(self, request: Request, error: Exception) -> Response:
         problem = error if isinstance(error, DoverError) else DoverError(str(error))
+        if isinstance(problem, pinning.WouldLose):
+            return JSONResponse({"error": printable(problem.cause), "can_force": True}, 400)
         if request.method == "POST":
             return JSONResponse({"error": printable(str(problem))}, 400)
         page = Page("problem.html", {"problem": problem})

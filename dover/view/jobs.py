@@ -1,20 +1,17 @@
-"""Experiments made by hand. Each runs in a thread, while its page asks how far it has got."""
+"""Experiments under way. Each runs in a thread, while its page asks how far it has got."""
 
 import logging
 import threading
 from collections import Counter
 from dataclasses import dataclass
-from typing import Literal
 
 from dover import edits
-from dover.errors import BadInput, DoverError
-from dover.findings import Experiment
+from dover.errors import BadInput
+from dover.findings import Tally
+from dover.findings.by_hand import HandExperiment
 from dover.runner.cancellation import Cancellation
-from dover.runner.copies import why_in_turn
-from dover.service import debugging
+from dover.service.experimenting import EditTest
 from dover.trace.model import Fork, Run
-
-State = Literal["asking", "running", "done", "cancelled", "error"]
 
 
 @dataclass(frozen=True)
@@ -26,85 +23,99 @@ class ViewOptions:
     live: bool = False
 
 
-class ExperimentJob:
-    """One edit being replayed beside its control, and what its page shows meanwhile."""
+@dataclass(frozen=True)
+class ExperimentStatus:
+    """What the page of an experiment shows at one moment."""
 
-    def __init__(
-        self, number: int, run: Run, fork: Fork, repeat: int, options: ViewOptions
-    ) -> None:
-        self._scenario, self._options = debugging.check_edit(run, fork), options
-        self.number = number
-        self.run, self.fork, self.step = run, fork, run.step(fork.step)
-        self.edit = edits.read(fork)
-        self.total = 2 * repeat
-        self.state: State = "running"
-        self.tools: list[str] = []
-        """The tools that wait for consent."""
-        self.result: Experiment | None = None
-        self.notes: list[str] = []
-        self._ended: Counter[tuple[bool, str]] = Counter()
-        """How many replays had each status, by whether they held the edit."""
-        self._answered, self._cancel = threading.Event(), Cancellation()
-        if self._scenario.replies and not options.live:
-            self.notes.append("The model's replies are recorded samples; `--live` calls the model.")
-        self.thread = threading.Thread(target=self._work, args=(repeat,), daemon=True)
+    made: HandExperiment
+    state: str
+    """`asking` or `running` while this server is at it, and else the stored state."""
+    done: int
+    edited: Tally
+    control: Tally
+    tools: tuple[str, ...] = ()
+    """The tools that wait for consent."""
+
+    @classmethod
+    def at_rest(cls, made: HandExperiment) -> "ExperimentStatus":
+        result = made.result
+        done = len(result.edited_runs) + len(result.control_runs)
+        return cls(made, made.state, done, result.edited, result.control)
 
     @property
-    def done(self) -> int:
-        return sum(self._tally(edited)[1] for edited in (True, False))
+    def going(self) -> bool:
+        return self.state in ("asking", "running")
+
+    @property
+    def total(self) -> int:
+        return 2 * self.made.repeat
 
     @property
     def summary(self) -> str:
-        edited, control = ("{}/{}".format(*self._tally(edited)) for edited in (True, False))
-        passed = f": {edited} passed with the edit, and {control} without" if self.done else ""
-        return f"{self.done} of {self.total} replays are done{passed}."
+        passed = f": {self.edited} passed with the edit, and {self.control} without"
+        judged = self.done and not self.made.unchecked
+        return f"{self.done} of {self.total} replays are done{passed if judged else ''}."
+
+
+class ExperimentJob:
+    """One edit being replayed beside its control."""
+
+    def __init__(self, run: Run, fork: Fork, repeat: int, options: ViewOptions) -> None:
+        self._test, self._options = EditTest(run, fork, repeat=repeat, live=options.live), options
+        self.number = self._test.made.number
+        self._control = edits.read(fork).control().fork()
+        self._ended: Counter[tuple[bool, str]] = Counter()
+        """How many replays had each status, by whether they held the edit."""
+        self._awaited: tuple[str, ...] | None = None
+        """While the user is being asked: the tools that need consent."""
+        self._answered, self._cancel = threading.Event(), Cancellation()
+        self.thread = threading.Thread(target=self._work, daemon=True)
+
+    @property
+    def status(self) -> ExperimentStatus:
+        made, tools = self._test.made, self._awaited
+        edited, control = self._tally(edited=True), self._tally(edited=False)
+        unjudged = self._ended[True, "unchecked"] + self._ended[False, "unchecked"]
+        done = edited.total + control.total + (unjudged if made.unchecked else 0)
+        state = "running" if tools is None else "asking"
+        return ExperimentStatus(made, state, done, edited, control, tools or ())
 
     def allow(self) -> None:
-        if self.state == "asking":
+        if self._awaited is not None:
+            self._awaited = None
             self._answered.set()
 
     def cancel(self) -> None:
         self._cancel.request()
+        self._awaited = None
         self._answered.set()
 
-    def _tally(self, edited: bool) -> tuple[int, int]:
+    def _tally(self, *, edited: bool) -> Tally:
         passed = self._ended[edited, "passed"]
-        return passed, passed + self._ended[edited, "failed"]
+        return Tally(passed, passed + self._ended[edited, "failed"])
 
     def _ask(self, tools: list[str]) -> bool:
-        self.tools, self.state = tools, "asking"
-        self._answered.wait()
-        self.state = "running"
+        if not self._answered.is_set():
+            self._awaited = tuple(tools)
+            self._answered.wait()
         return not self._cancel.requested
 
     def _count(self, replay: Run) -> None:
-        self._ended[replay.fork == self.fork, replay.status] += 1
-        self.notes += [why for why in why_in_turn(replay) if why not in self.notes]
+        self._ended[replay.fork != self._control, replay.status] += 1
 
-    def _work(self, repeat: int) -> None:
+    def _work(self) -> None:
+        test, yes = self._test, self._options.yes
+        if test.made.unchecked and not yes:
+            self._ask(test.tools)  # The warning is worth a question even where no tool is.
         try:
-            result = debugging.try_edit(
-                self._scenario,
-                self.run,
-                self.fork,
-                repeat=repeat,
+            test.carry_out(
                 jobs=self._options.jobs,
-                consent=self._options.yes or self._ask,
-                live=self._options.live,
+                consent=yes or self._ask,
                 on_run=self._count,
                 cancel=self._cancel,
             )
-        except Exception as error:
-            if not isinstance(error, DoverError | OSError):
-                logging.getLogger(__name__).exception("An experiment ended in an error.")
-            if not self._cancel.requested:
-                self.notes += str(error).splitlines()
-        else:
-            if result.edited.total or not self._cancel.requested:
-                self.result = result
-            if self.result and self._cancel.requested:
-                self.notes.append("It was cancelled. These are the pairs that had ended.")
-        self.state = "cancelled" if self._cancel.requested else "done" if self.result else "error"
+        except Exception:
+            logging.getLogger(__name__).exception("An experiment ended in an error.")
 
 
 class ExperimentJobs:
@@ -112,30 +123,26 @@ class ExperimentJobs:
 
     def __init__(self, options: ViewOptions) -> None:
         self._options = options
-        self.all: list[ExperimentJob] = []
+        self._latest: ExperimentJob | None = None
         self._lock = threading.Lock()
 
     def start(self, run: Run, fork: Fork, repeat: int) -> ExperimentJob:
         with self._lock:
-            if self.all and self.all[-1].state in ("asking", "running"):
+            if self._latest and self._latest.thread.is_alive():
                 raise BadInput(
                     "Another experiment is still going.",
                     "Wait for it, or open it from the first page and cancel it.",
                 )
-            job = ExperimentJob(len(self.all) + 1, run, fork, repeat, self._options)
+            job = self._latest = ExperimentJob(run, fork, repeat, self._options)
             job.thread.start()
-            self.all.append(job)
         return job
 
-    def get(self, number: int) -> ExperimentJob:
-        if not 1 <= number <= len(self.all):
-            raise BadInput(
-                f"There is no experiment {number}.",
-                "Experiments last until `dover view` stops. Their replays stay on the run's page.",
-            )
-        return self.all[number - 1]
+    def going(self, number: int) -> ExperimentJob | None:
+        with self._lock:
+            job = self._latest
+            return job if job and job.number == number and job.thread.is_alive() else None
 
     def close(self) -> None:
-        for job in self.all[-1:]:
-            job.cancel()
-            job.thread.join()
+        if self._latest:
+            self._latest.cancel()
+            self._latest.thread.join()

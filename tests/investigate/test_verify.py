@@ -118,6 +118,12 @@ def test_a_mended_tool_is_validated_and_nothing_of_the_users_changes(shop, serve
     page = Path(found["report"]).read_text()
     assert "The change mends the failure." in page
     assert '<span class="ins">+    return sum(' in page
+    excerpt = found["excerpt"]
+    assert any(MEND[0] in line for line in excerpt["lines"])
+    assert f'data-line="{excerpt["location"]["line"]}" class="blamed"' in page
+    assert (
+        Path(cli("report", found["id"], "--out", "again.html").stdout.strip()).read_text() == page
+    )
 
 
 @pytest.mark.slow

@@ -1,11 +1,16 @@
 import json
 import shutil
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
 
+from dover.findings.archive import HandExperiments
+from dover.findings.by_hand import HandExperiment
+from dover.investigate.by_hand import untried
 from dover.regression.pins import Pin
 from dover.regression.rewriting import path_replacer
+from dover.trace.model import Fork
 from dover.trace.store import Store
 from tests.investigate import shop
 from tests.runtime.desk import CLIENT
@@ -141,3 +146,73 @@ def app(task):
     assert cli("pin").code == 0
     assert "4111111111111111" not in everything_in("pins")
     assert cli("regress", "pins", "--offline").code == 0
+
+
+def pinned_with_an_edit(cli):
+    """A failed run, pinned with an edit whose investigation is gone. Gives a way to add another."""
+    scenario = write_app("def app(task): return task", task="refunded 4.")
+    run = cli("record", scenario, "--json").json["run"]
+
+    def validate(text):
+        fork = Fork(step=0, text=text)
+        replay = Store().load(run).model_copy(update={"id": f"e{len(text)}", "status": "passed"})
+        Store().add(replay.model_copy(update={"parent": run, "fork": fork}))
+        found = untried(replay, fork).model_copy(
+            update={"run": run, "verdict": "validated", "edited_runs": [replay.id]}
+        )
+        made = HandExperiment(number=1, created=datetime.now(UTC), repeat=1, result=found)
+        return HandExperiments(Store().home).save(made)
+
+    gone = validate("refunded 40.")
+    folder = Path(cli("pin", run, "--json").json["pins"][0]["path"])
+    gone.unlink()
+    return run, folder, validate
+
+
+def contents(folder):
+    return {file.name: file.read_text() for file in folder.iterdir()}
+
+
+def test_pinning_again_keeps_the_edit_and_replaces_it_only_when_told(cli):
+    run, folder, validate = pinned_with_an_edit(cli)
+    before = contents(folder)
+    assert cli("pin", run, "--json").json["pins"][0]["edited_steps"] == [0]
+    assert contents(folder) == before
+
+    validate("I refunded 40.")
+    refused = cli("pin", run)
+    assert (refused.code, contents(folder)) == (2, before)
+    assert "holds a validated edit of step 0" in refused.stderr
+    assert cli("pin", run, "--force").code == 0
+    pin = Pin.read(folder)
+    assert pin.manifest.edits[0].fork.text == pin.runs()[1].fork.text == "I refunded 40."
+
+
+def test_pinning_again_keeps_what_was_changed_by_hand(cli):
+    run, folder, _ = pinned_with_an_edit(cli)
+    write_app("def app(task): return task", task="refunded 4.", timeout=50)
+    assert cli("pin", run).code == 0  # Nobody has touched the copy, so it follows the scenario.
+    document = json.loads((folder / "pin.json").read_text())
+    assert document["scenario"]["timeout"] == 50
+
+    document["ticket"], document["scenario"]["timeout"] = "SHOP-12", 5
+    (folder / "pin.json").write_text(json.dumps(document))
+    journal = folder / "run.jsonl"
+    journal.write_text(updated := journal.read_text().replace("refunded 4.", "refunded 5."))
+    assert cli("pin", run).code == 0
+    assert json.loads((folder / "pin.json").read_text()) == document
+    assert journal.read_text() == updated
+
+    write_app("def app(task): return task", task="refunded 4.", timeout=60)
+    assert "may have been changed by hand" in cli("pin", run).stderr
+    assert json.loads((folder / "pin.json").read_text()) == document
+
+
+def test_a_mended_run_takes_the_place_of_a_failure_whose_edit_is_set_aside(cli):
+    run, folder, _ = pinned_with_an_edit(cli)
+    before = contents(folder)
+    mended = {"id": "mended", "parent": run, "version": "patched", "status": "passed"}
+    Store().add(Store().load(run).model_copy(update=mended))
+    warning = cli("pin", "mended").stderr
+    assert [each.id for each in Pin.read(folder).runs()] == ["mended"]
+    assert contents(Path(warning.partition("It is kept in ")[2].strip().rstrip("."))) == before

@@ -1,6 +1,7 @@
 import threading
 from contextlib import ExitStack
 
+import httpx
 import pytest
 
 from dover.view.jobs import ViewOptions
@@ -30,3 +31,15 @@ def failed(server):
     """A real run, whose step 1 plans to refund 400 in place of 40. Its tool has no policy."""
     server.script = desk.model
     return record(write_app(desk.DESK))
+
+
+@pytest.fixture
+def connect(serve):
+    def connect(**settings):
+        url = httpx.URL(serve(**settings))
+        # Without TLS there are no certificates to load, which is most of a client's cost.
+        return httpx.Client(
+            base_url=url.copy_with(query=None), params=url.params, verify=False, timeout=60
+        )
+
+    return connect

@@ -14,7 +14,8 @@ from dover.report import write_investigation, write_located, write_page
 from dover.trace.model import Instructions
 from dover.trace.store import Store
 from tests.report import samples
-from tests.support.apps import executions
+from tests.runtime import desk
+from tests.support.apps import executions, record, write_app
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
@@ -76,8 +77,10 @@ def test_from_a_failed_run_through_an_edit_to_a_passing_fork(page, serve, failed
     expect(page.locator(".tools")).to_have_text("refund")
     assert executions() == ["refund"]
     page.get_by_role("button", name="Let them run").click()
-    expect(page.locator("h1")).to_have_text("With the edit, 4 of 4 replays passed.")
-    expect(page.locator(".lede")).to_have_text("Without it, 0 of 4 did.")
+    expect(page.locator("h1")).to_have_text("This edit helped.")
+    expect(page.locator(".lede")).to_have_text(
+        "With the edit, 4 of 4 replays passed. Without it, 0 of 4 did."
+    )
     expect(page.locator(".eyebrow .badge")).to_have_text("validated")
     expect(page.locator(".sides .pair").last).to_contain_text("Done: refunded 40.")
 
@@ -93,6 +96,36 @@ def test_from_a_failed_run_through_an_edit_to_a_passing_fork(page, serve, failed
     page.go_back()
     page.get_by_role("link", name="Edit again").click()
     expect(page.get_by_label("The new text")).to_have_value("Refund 40")
+
+    page.get_by_label("The new text").fill("Pay 40")
+    page.get_by_role("button", name="Replay", exact=True).click()
+    page.get_by_role("button", name="Let them run").click()
+    page.get_by_role("button", name="Pin as a test").click()
+    expect(page.get_by_role("status")).to_contain_text("a validated edit of step 1")
+    assert Pin.read(pinned.folder) == pinned
+    page.get_by_role("button", name="Replace it").click()
+    expect(page.get_by_role("status")).to_contain_text("Pinned in pins/")
+    assert Pin.read(pinned.folder).manifest.edits[0].fork.text == "Pay 40"
+    page.complaints.remove(next(said for said in page.complaints if "status of 400" in said))
+
+
+@pytest.mark.slow
+def test_a_run_with_no_check_warns_and_shows_its_outputs(page, serve, server):
+    server.script = desk.model
+    run = record(write_app(desk.DESK, expect=None, tools={"refund": "live"}))
+    page.goto(serve().replace("/?", f"/runs/{run.id}?") + "#run-step-1")
+    expect(page.locator(".editor .warning")).to_contain_text("This task has no check")
+    page.get_by_label("The new text").fill("Refund 40")
+    page.get_by_role("button", name="Replay", exact=True).click()
+    expect(page.locator("h1")).to_have_text("Replay with no check?")
+    assert executions() == ["refund"]
+    page.get_by_role("button", name="Replay anyway").click()
+    expect(page.locator(".outputs pre")).to_have_text(
+        ["Done: refunded 400.", "Done: refunded 40."] * 2
+    )
+    left, right = (page.locator(".outputs pre").nth(n).bounding_box() for n in (0, 1))
+    assert left["y"] == right["y"]
+    assert len(executions()) == 1 + 4
 
 
 @pytest.mark.slow

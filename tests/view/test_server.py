@@ -2,15 +2,14 @@ import shlex
 import signal
 import sys
 import threading
-import time
 from pathlib import Path
 from subprocess import PIPE, Popen
 
 import httpx
-import pytest
 
 from dover.files import write_atomic
 from dover.findings import Archive
+from dover.findings.archive import Verifications
 from dover.regression.results import CaseResult, SuiteResults
 from dover.trace import journal
 from dover.trace.store import Store
@@ -18,31 +17,9 @@ from dover.view import pages
 from tests.report import samples
 from tests.runtime import desk
 from tests.support.apps import executions
+from tests.view.asking import EDIT, settled, start
 
-EDIT = {"step": 1, "text": "Refund 40"}
-
-
-@pytest.fixture
-def connect(serve):
-    def connect(**settings):
-        url = httpx.URL(serve(**settings))
-        # Without TLS there are no certificates to load, which is most of a client's cost.
-        return httpx.Client(
-            base_url=url.copy_with(query=None), params=url.params, verify=False, timeout=60
-        )
-
-    return connect
-
-
-def start(client, run, fork=EDIT, repeat=1):
-    return client.post("/start", json={"run": run.id, "fork": fork, "repeat": repeat})
-
-
-def settled(client, job=1):
-    """The experiment's state, once it is no longer running."""
-    while (state := client.get(f"/experiments/{job}/progress").json()["state"]) == "running":
-        time.sleep(0.02)
-    return state
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
 def test_it_answers_only_its_own_page_on_loopback(connect):
@@ -140,8 +117,8 @@ def test_cancelling_stops_a_replay_and_keeps_the_pairs_that_ended(connect, faile
     assert settled(client) == "cancelled"
     release.set()
     page = client.get("/experiments/1").text
-    assert "With the edit, 1 of 1 replay passed." in page
-    assert "It was cancelled." in page
+    assert "With the edit, <b>1 of 1 replay</b> passed." in page
+    assert "The experiment was cancelled." in page
     assert "Only a validated edit" in client.post("/pin", json={"run": failed.id, "job": 1}).text
 
 
@@ -161,6 +138,17 @@ def test_a_served_suite_links_to_its_investigation(connect):
     results = SuiteResults(mode="live", created=samples.NOON, suite="", cases=cases)
     write_atomic(store.home / "regress" / "last.json", results.model_dump_json())
     assert f'href="/investigations/{found.id}?token=' in connect().get("/suite").text
+
+
+def test_a_verification_of_the_first_format_is_listed_and_has_its_page(connect, cli):
+    archive, client = Verifications(Store().home), connect()
+    archive.save(found := archive.read(FIXTURES / "findings" / "verification_v1.json"))
+    assert f'href="/verifications/{found.id}?' in client.get("/").text
+    page = client.get(f"/verifications/{found.id}").text
+    for text in ["This change helped.", 'class="blamed">def total(order):', "Pin as a test"]:
+        assert text in page
+    assert client.get("/verifications/%2E%2E").status_code == 404
+    assert cli("prune", "--keep", 0, "--json").json["verifications"] == [found.id]
 
 
 def test_an_app_that_cannot_start_is_explained_on_the_page(connect, failed):

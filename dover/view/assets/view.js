@@ -12,6 +12,10 @@ async function post(path, body, control, output) {
   control.disabled = false;
   output.value = answer.error ?? answer.said ?? "";
   output.classList.toggle("problem", Boolean(answer.error));
+  if (answer.can_force) {
+    const again = JSON.stringify({ ...JSON.parse(body), force: true });
+    output.append(" ", button("button", "Replace it", () => post(path, again, control, output)));
+  }
   if (answer.go) location.assign(answer.go);
 }
 

@@ -54,6 +54,8 @@ def test_a_faulty_tool_is_mended_by_a_minimal_patch(cli, server):
     for text in (result.stdout, stored.with_name("report.html").read_text()):
         assert f"app.py:{line}" in text
         assert "mends the fault itself" in text
+    assert "The source of step 2" in text
+    assert "def total(order):" in lasting["excerpt"]["lines"]
     assert len(asked) == 1
     assert "def total" in asked[0].text
     assert "73" not in asked[0].text
