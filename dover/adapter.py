@@ -4,7 +4,7 @@ from dover.edits import parse_reply
 from dover.errors import BadInput
 from dover.frameworks import AppManifest, Framework
 from dover.runtime.adapters import Adapter, Invocation, require_attributes, require_parameters
-from dover.runtime.capture.action import Action, Codec, ModelCodec, approves, to_json
+from dover.runtime.capture.action import Action, Codec, ModelCodec, TracedResult, approves, to_json
 from dover.runtime.capture.call import Call
 from dover.runtime.capture.generators import astep_through, step_through
 from dover.runtime.capture.hooks import hook, hook_subclasses
@@ -37,6 +37,7 @@ __all__ = [
     "StreamCodec",
     "ToolCall",
     "ToolSpec",
+    "TracedResult",
     "Unstorable",
     "Usage",
     "aperform_stream",

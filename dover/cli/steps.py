@@ -83,6 +83,8 @@ def _end_of(path: str) -> str:
 def _origin(run: "Run") -> str:
     if run.origin != "dover":
         return f", imported from {run.origin}"
+    if run.trace:
+        return f", made from the {run.trace.origin} trace {run.trace.id}"
     if not run.parent:
         return ""
     if not run.fork:
@@ -113,6 +115,8 @@ def _print_ending(run: "Run") -> None:
     if run.error:
         _section(run.problem or "the app crashed", run.traceback or run.error)
     line()
+    if run.trace:
+        line(str(run.trace), "" if run.trace.complete else "yellow")
     if run.stop_reason:
         line(f"stopped by a {run.stop_reason}")
     for result in run.checks:
@@ -146,7 +150,7 @@ def _model_calls(run: "Run") -> list[str]:
     kinds = [note.kind for note in run.notes]
     if escaped := kinds.count("live"):
         return [f"at least {count(replies + others + escaped, 'live model call')}"]
-    is_guarded = run.parent is not None and run.fork is None
+    is_guarded = bool(run.parent or run.trace) and run.fork is None
     if "uncaptured" in kinds and not is_guarded and not replies + others:
         return ["no model call seen"]
     return [count(replies + others, "live model call")]

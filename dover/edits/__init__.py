@@ -67,8 +67,8 @@ def validate(run: Run, fork: Fork | None) -> None:
     """Refuses a replay that could not be made, before anything runs."""
     if run.origin != "dover":
         raise BadInput(
-            f"Run {run.id} is an imported log, which cannot be replayed.",
-            "Rank its suspects with `dover locate`, or record the app with `dover record`.",
+            f"Run {run.id} is an imported log, which cannot be replayed as it is.",
+            "Make a recording of it with `dover replay LOG --scenario FILE`.",
         )
     if fork:
         read(fork).check(run)

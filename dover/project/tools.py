@@ -15,6 +15,9 @@ from dover.project.module import Function, PythonFile
 from dover.scenario import Scenario
 from dover.scenario.model import source_file
 
+# Decorators that report a function's calls to a tracer, and hand it to no framework.
+_TRACING = re.compile(r"(\w+\.)*(traceable|observe|instrument|tracer\.\w+)\b")
+
 
 def unhookable_stubs(scenario: Scenario) -> list[str]:
     """The stubbed tools that would certainly run. The run itself finds the less certain ones."""
@@ -112,7 +115,7 @@ def _is_only_called(name: str, sources: list[PythonFile]) -> bool:
                     return False
                 called = True
             case ast.FunctionDef() | ast.AsyncFunctionDef() if node.name == name:
-                if node.decorator_list:
+                if not all(_TRACING.match(ast.unparse(mark)) for mark in node.decorator_list):
                     return False
             case ast.Constant(value=text) if text == name:
                 return False

@@ -9,9 +9,14 @@ from dover.errors import BadInput
 from dover.files import read_env
 from dover.scenario import Scenario
 from dover.trace.redact import Redactor
+from dover.trace.traced import Trace
 
 # SDKs refuse to start without a key, even when the journal will answer every call.
 KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "AZURE_OPENAI_API_KEY")
+_KEYS_BY_MODEL = {
+    "gemini": ("GOOGLE_API_KEY",),
+    **dict.fromkeys(("anthropic.", "amazon."), ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")),
+}
 
 
 def environment(
@@ -33,6 +38,12 @@ def environment(
         for framework in frameworks.installed():
             env |= framework.no_tracing
     return env
+
+
+def keys_for(trace: Trace) -> list[str]:
+    """The further keys that SDKs insist on, going by the models that a trace names."""
+    models = " ".join({each.step.name or "" for each in trace.steps if each.step.kind == "model"})
+    return [key for word, keys in _KEYS_BY_MODEL.items() if word in models for key in keys]
 
 
 def unnamed_variables(scenario: Scenario) -> dict[str, str]:

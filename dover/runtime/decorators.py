@@ -68,7 +68,7 @@ def _tool(function: F, name: str) -> F:
             if parameter.kind is parameter.VAR_KEYWORD:
                 arguments |= arguments.pop(parameter.name, {})
         given = {key: value for key, value in arguments.items() if key not in ("self", "cls")}
-        return Action.tool(name, given, location=defined_at(function))
+        return Action.tool(name, given, location=defined_at(function), function=function)
 
     def call(args: Any, kwargs: Any) -> Any:
         if (scope := current()) and scope.amendments:

@@ -22,6 +22,15 @@ def uncaptured_tools(tools: Sequence[str]) -> BadInput:
     )
 
 
+def unhooked_in_trace(tools: Sequence[str]) -> BadInput:
+    return BadInput(
+        f"The trace calls {', '.join(tools)}, which dover has not hooked: it would really run.",
+        f'Put the line `@dover.tool("{tools[0]}")` above the function that runs it, so that the '
+        "trace's result can be served. If the app no longer has that tool, run the code that "
+        "made the trace.",
+    )
+
+
 def no_policy(tool: str) -> str:
     return (
         f"The replay would run {tool}, which has no policy. Give it one under "

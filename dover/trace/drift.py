@@ -51,6 +51,11 @@ def steady(request: str) -> str:
     return _split(request)[0]
 
 
+def blanked(text: str) -> str:
+    """`text` with a star for each date and id."""
+    return _VOLATILE.sub("*", text)
+
+
 def differences(recorded: str, now: str) -> list[tuple[int | None, str, str]]:
     """Each date or id that differs: its place among those of `now`, its old value and its new.
 

@@ -81,6 +81,8 @@ class Effect(Shape):
     """A tool that is part of the app's control flow, and so is entered in every replay."""
     amended: int = 0
     """How many of the run's amendments were in force."""
+    traced: int | None = None
+    """The position of the step that answered it, in a run that was made from a trace."""
 
 
 class Step(Shape):
@@ -167,6 +169,29 @@ class Note(Shape):
     diff: str = ""
 
 
+class TraceMatch(Shape):
+    """How closely a run repeated the trace that it was made from."""
+
+    id: str
+    origin: str
+    turns: int
+    steps: int
+    matched: int
+    within_tools: int = 0
+    """The steps that were made inside a tool, which was served whole."""
+    same_output: bool | None = None
+    """None where the run did not get that far, or the trace does not hold the app's output."""
+    complete: bool = False
+    """Every call was answered from the trace, and the run ended as the trace does."""
+
+    def __str__(self) -> str:
+        text = f"Matched {self.matched:,} of {self.steps:,} steps of the trace"
+        text += f", in {self.turns:,} turns" if self.turns > 1 else ""
+        if self.within_tools:
+            text += f"; {self.within_tools:,} more lie inside tools that were served whole"
+        return f"{text}. The output is the trace's." if self.complete else f"{text}."
+
+
 class Run(Shape):
     id: str
     origin: str = "dover"
@@ -195,6 +220,7 @@ class Run(Shape):
     dirty: bool = False
     """The project's files differed from that commit."""
 
+    trace: TraceMatch | None = None
     parent: str | None = None
     """The run that this one replays."""
     fork: Fork | None = None

@@ -8,10 +8,19 @@ from dover.errors import BadInput
 from dover.trace import journal
 from dover.trace.model import Run
 
+_SCENARIOS = (".yaml", ".yml")
+
 
 def new_id() -> str:
     # The letter keeps shells, YAML and spreadsheets from reading an id as a number.
     return "r" + os.urandom(5).hex()[:9]
+
+
+def is_log(reference: str | Path) -> bool:
+    """Whether a reference names a file that is neither a journal nor a scenario."""
+    path = Path(reference)
+    is_path = path.is_file() or bool(set(str(reference)) & set("/\\."))
+    return is_path and path.suffix not in _SCENARIOS and not journal.is_journal(path)
 
 
 class Store:
@@ -47,12 +56,12 @@ class Store:
         path, name = Path(reference), str(reference)
         if path.is_file() and journal.is_journal(path):
             return journal.read(path)
-        if path.suffix in (".yaml", ".yml"):
+        if path.suffix in _SCENARIOS:
             raise BadInput(
                 f"{path} is a scenario, not a run.",
                 f"Make a run with `dover record {path}`, and name it by its id or as `last`.",
             )
-        if path.is_file() or set(name) & set("/\\."):
+        if is_log(reference):
             from dover.trace.importers import read_run
 
             return read_run(path, pick)

@@ -15,5 +15,6 @@ def summarise(run: Run) -> dict[str, Any]:
     return {
         "run": run.id,
         **run.model_dump(include=_RUN),
+        **({"trace": run.trace.model_dump()} if run.trace else {}),
         "steps": [step.model_dump(include=_STEP) for step in run.steps],
     }

@@ -83,6 +83,7 @@ async def _invoke(scope: Scope, original: Any, tool: Any, args: Any, kwargs: Any
         transparent=_only_steers(tool) and not scope.stubs(tool.name),
         control_flow=(UserInputRequiredException, MiddlewareTermination),
         location=defined_at(tool.func),
+        function=tool.func,
     )
     asked = action.arguments
 
@@ -116,6 +117,8 @@ def _call(scope: Scope, original: Any, tool: Any, args: Any, kwargs: Any) -> Any
     if _invoked.get() == tool.name:
         return original(*args, **kwargs)
     arguments = dict(zip(getattr(tool.input_model, "model_fields", ()), args, strict=False))
-    action = Action.tool(tool.name, arguments | kwargs, location=defined_at(tool.func))
+    action = Action.tool(
+        tool.name, arguments | kwargs, location=defined_at(tool.func), function=tool.func
+    )
     perform = scope.aperform if inspect.iscoroutinefunction(tool.func) else scope.perform
     return perform(action, lambda: original(*args, **kwargs))

@@ -12,7 +12,7 @@ from autogen_core.models import FunctionExecutionResult
 from autogen_core.tools import FunctionTool, StaticWorkbench, Workbench
 from pydantic import BaseModel
 
-from dover.adapter import Action, Codec, Scope, decode, encode, hook
+from dover.adapter import Action, Codec, Scope, TracedResult, decode, encode, hook
 from dover_adapters.autogen import tools
 from dover_adapters.autogen.hooking import TOOL_CALL_PARAMETERS
 from dover_adapters.autogen.offer import local_tools
@@ -73,6 +73,11 @@ class _ExecutionCodec(Codec):
         # As BaseTool spells a result.
         text = json.dumps(value.model_dump()) if isinstance(value, BaseModel) else str(value)
         return self._answer(text, is_error=False)
+
+    def recover(self, traced: TracedResult) -> _Execution:
+        if traced.error:
+            return self._answer(traced.told or str(traced.error), is_error=True)
+        return self.stub(traced.value)
 
     def _answer(self, content: str, is_error: bool | None) -> _Execution:
         call = self._call

@@ -67,6 +67,7 @@ async def perform(scope: Scope, action: Action, run: Callable[[], Any], tool: An
         return await run()
     if tool:
         action.location = defined_at(getattr(tool, "_func", tool.run))
+        action.function = getattr(tool, "_func", None)
         if action.location is None and not isinstance(tool, FunctionTool):
             action.location = built_at(tool, name=tool.name)
 

@@ -93,7 +93,7 @@ def visiting(scope: Scope, graph: Any) -> Scope:
 
 def _has_feature(scope: Scope, feature: str) -> bool:
     """A replay must do without what its recording, made by an earlier release, did not have."""
-    if scope.replaying and not scope.read_only:
+    if scope.replaying and not (scope.read_only or scope.from_trace):
         return bool(scope.recall(feature))
     scope.remember(feature, True)
     return True

@@ -9,7 +9,8 @@ from langchain_core.embeddings import Embeddings
 from langchain_core.retrievers import BaseRetriever
 from langchain_core.vectorstores import VectorStore
 
-from dover.adapter import Action, Codec, Scope, hook, hook_subclasses
+from dover.adapter import Action, Codec, Scope, TracedResult, hook, hook_subclasses
+from dover_adapters.langgraph import traces
 
 _SEARCHES = (
     "similarity_search",
@@ -38,6 +39,11 @@ class _DocumentsCodec(Codec):
             document = _document(like).model_copy(update={"page_content": content})
             edited.append((document, *like[1:]) if isinstance(like, tuple) else document)
         return edited
+
+    def recover(self, traced: TracedResult) -> Any:
+        if traced.error:
+            raise traced.error
+        return traces.documents(traced.saved) or self.edit(None, super().text(traced.value or ""))
 
 
 class _VectorsCodec(Codec):

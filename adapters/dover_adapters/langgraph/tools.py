@@ -15,8 +15,18 @@ from langchain_core.tools.base import _format_output
 from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command, Send
 
-from dover.adapter import Action, Codec, Scope, current, decode, encode, hook, register
-from dover_adapters.langgraph import anatomy, compat, stores
+from dover.adapter import (
+    Action,
+    Codec,
+    Scope,
+    TracedResult,
+    current,
+    decode,
+    encode,
+    hook,
+    register,
+)
+from dover_adapters.langgraph import anatomy, compat, stores, traces
 from dover_adapters.langgraph.messages import message_text, rewritten
 from dover_adapters.langgraph.nodes import InTool, node_at, places
 from dover_adapters.langgraph.updates import InputState, Update, parts
@@ -85,6 +95,16 @@ class _ToolResultCodec(Codec):
     def stub(self, value: Any) -> Any:
         return _format_output(value, None, self._call_id, self._tool.name, "success")
 
+    def recover(self, traced: TracedResult) -> Any:
+        if traced.error and traced.told is not None and self._call_id:
+            return _format_output(traced.told, None, self._call_id, self._tool.name, "error")
+        if traced.error:
+            raise traced.error
+        if command := traces.command(traced.saved, self._before.copied):
+            return command
+        artifact = traces.artifact(traced.saved)
+        return _format_output(traced.value, artifact, self._call_id, self._tool.name, "success")
+
     def _folded(self, items: list[Any]) -> list[Any]:
         known = {
             id(message): (key, at)
@@ -150,6 +170,7 @@ class _ToolRun:
             transparent=anatomy.is_handoff(tool) and not scope.stubs(tool.name),
             control_flow=(GraphBubbleUp,),
             location=anatomy.function_line(tool),
+            function=getattr(tool, "func", None) or getattr(tool, "coroutine", None),
         )
 
     def run(self, original: Any, args: Any, kwargs: Any) -> Any:

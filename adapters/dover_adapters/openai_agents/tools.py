@@ -24,7 +24,17 @@ from agents.run_internal import tool_execution
 from agents.run_internal.tool_actions import ComputerAction
 from agents.tool import _FunctionToolInvocationResult, get_function_tool_origin
 
-from dover.adapter import Action, Codec, Scope, Unstorable, decode, defined_at, encode, hook
+from dover.adapter import (
+    Action,
+    Codec,
+    Scope,
+    TracedResult,
+    Unstorable,
+    decode,
+    defined_at,
+    encode,
+    hook,
+)
 
 offered: set[str] = set()
 """The hooked tools that an agent has listed."""
@@ -73,6 +83,10 @@ class _ResultCodec(Codec):
 
     def stub(self, value: Any) -> _Result:
         return _Result(value)
+
+    def recover(self, traced: TracedResult) -> _Result:
+        error = traced.error and f"{type(traced.error).__name__}: {traced.error}"
+        return _Result(traced.value, error, is_sdk_error=bool(error))
 
 
 async def _get_all_tools(scope: Scope, original: Any, _: Any, args: Any, kwargs: Any) -> Any:

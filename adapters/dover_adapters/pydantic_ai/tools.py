@@ -16,17 +16,19 @@ from pydantic_ai import (
     RunUsage,
     ToolReturn,
     _output,
+    exceptions,
 )
 from pydantic_ai.tool_manager import ToolManager
 from pydantic_core import to_jsonable_python
 
-from dover.adapter import Action, Codec, Scope, defined_at, hook, hook_subclasses
+from dover.adapter import Action, Codec, Scope, TracedResult, defined_at, hook, hook_subclasses
 
 offered: set[str] = set()
 """The hooked tools that an agent has listed."""
 
 _DEFERRALS = (ApprovalRequired, CallDeferred)
 _COUNTS = ("requests", "tool_calls", "input_tokens", "output_tokens")
+_RETRY = "\n\nFix the errors and try again."
 _OWN_KINDS = ("tool-search", "capability-load")
 
 _called_as: ContextVar[str | None] = ContextVar("dover_tool_name", default=None)
@@ -73,6 +75,17 @@ class _ResultCodec(Codec):
 
     def stub(self, value: Any) -> _Result:
         return _Result(value)
+
+    def recover(self, traced: TracedResult) -> _Result:
+        said = traced.told or (traced.value if isinstance(traced.value, str) else "")
+        if type(traced.error).__name__.startswith("ToolFailed"):
+            raise exceptions.ToolFailed(str(traced.error))
+        # Any other failure that a model was told of was a retry.
+        if said.endswith(_RETRY) or (traced.error and traced.told):
+            raise ModelRetry(said.removesuffix(_RETRY))
+        if traced.error:
+            raise traced.error
+        return self.stub(traced.value)
 
 
 async def _list_tools(scope: Scope, original: Any, _: Any, args: Any, kwargs: Any) -> Any:
@@ -145,5 +158,6 @@ def _action(name: str, arguments: Any, schema: Any, method: Any = None, **option
     if only := getattr(schema, "single_arg_name", None):
         arguments = arguments.get(only, arguments)  # The model was shown this one's fields.
     plain = to_jsonable_python(arguments, serialize_unknown=True, bytes_mode="base64")
-    location = defined_at(getattr(schema, "function", method))
-    return Action.tool(name, plain, codec=_ResultCodec(), location=location, **options)
+    function = getattr(schema, "function", method)
+    options |= {"location": defined_at(function), "function": function}
+    return Action.tool(name, plain, codec=_ResultCodec(), **options)

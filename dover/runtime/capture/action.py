@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
@@ -14,6 +14,19 @@ from dover.runtime.capture.lines import SourceLine
 from dover.runtime.capture.values import decode, encode
 from dover.trace.model import Kind
 from dover.trace.prompt import Reply
+
+
+class TracedResult(NamedTuple):
+    """A tool's result, as far as a trace holds it."""
+
+    value: Any
+    """Text, if the call answers a model's. Else what the tool is likeliest to have returned."""
+    told: str | None
+    """The text that the model was then given, where a prompt shows it."""
+    saved: Any
+    """The output as the tracer saved it."""
+    error: Exception | None
+    """Like the one that the tool raised."""
 
 
 class Codec:
@@ -49,6 +62,12 @@ class Codec:
     def stub(self, value: Any) -> Any:
         """The result of a tool whose stub gave `value`."""
         return value
+
+    def recover(self, traced: TracedResult) -> Any:
+        """The result that a trace reports. It raises what the call would have."""
+        if traced.error:
+            raise traced.error
+        return self.stub(traced.value)
 
 
 class ModelCodec(Codec):
@@ -104,6 +123,8 @@ class Action:
     should get, and calls the Call's `finish` or `fail` when the stream ends."""
     location: SourceLine | None = None
     """Where a tool is defined, from `defined_at` or `built_at`."""
+    function: Callable[..., Any] | None = None
+    """A tool's own function, whose annotation gives a result from a trace its type."""
 
     @classmethod
     def tool(cls, name: str, arguments: Any, **options: Any) -> "Action":

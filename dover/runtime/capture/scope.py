@@ -94,6 +94,8 @@ def _calling_line() -> SourceLine | None:
 class BaseSession(RunWriter, ABC):
     """What a scope needs of the session that records its run. `Session` implements it."""
 
+    from_trace = False
+
     @abstractmethod
     def perform(self, scope: "Scope", action: Action, run: Callable[[], Any]) -> Any: ...
 
@@ -152,6 +154,11 @@ class Scope:
         """Whether this run is `replaying` with no recording, as nightly runs are. It starts from
         the app's databases as they are, and `recall` gives what it has itself remembered."""
         return self.session.read_only
+
+    @property
+    def from_trace(self) -> bool:
+        """Whether this run is `replaying` a trace. It starts from nothing, and is a recording."""
+        return self.session.from_trace
 
     @property
     def amendments(self) -> list[Amendment]:

@@ -17,7 +17,7 @@ from dover.runtime.job import Ending, WorkerJob
 from dover.runtime.replay import rejections, samples
 from dover.runtime.replay.aliases import Aliases
 from dover.runtime.replay.supervised import Halt, SupervisedSession, asks_provider
-from dover.runtime.replay.tape import Match, Tape, effect_of
+from dover.runtime.replay.tape import Match, Tape, describe_call, effect_of
 from dover.scenario import ToolPolicy
 from dover.text import one_line
 from dover.trace import drift, wire
@@ -361,7 +361,7 @@ class ReplaySession(SupervisedSession):
         if expected is None and recording.stopped:
             self.halt(recording.problem, recording.error or "The recording ends here.")
         action = call.action
-        now = _describe(call.scope.agent, action.kind, action.name)
+        now = describe_call(call.scope.agent, action.kind, action.name)
         if expected is None:
             self._diverge(len(self.steps), f"The app goes on to {now}, past the recording's end.")
         diff = f"-{_name(expected)}\n+{now}"
@@ -398,13 +398,4 @@ class ReplaySession(SupervisedSession):
 
 
 def _name(step: Step) -> str:
-    return _describe(step.agent, step.kind, step.name)
-
-
-def _describe(agent: str, kind: str, name: str | None) -> str:
-    return {
-        "task": "the task",
-        "model": f"a model call of {agent}",
-        "tool": f"a call of {name} by {agent}",
-        "human": f"a question from {agent} to a person",
-    }.get(kind, f"a message from {agent}")
+    return describe_call(step.agent, step.kind, step.name)

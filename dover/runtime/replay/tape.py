@@ -28,6 +28,15 @@ def is_within(step: Step, tool: Step) -> bool:
     return effect_of(step).key.startswith(f"{effect_of(tool).key}/")
 
 
+def describe_call(agent: str, kind: str, name: str | None) -> str:
+    return {
+        "task": "the task",
+        "model": f"a model call of {agent}",
+        "tool": f"a call of {name} by {agent}",
+        "human": f"a question from {agent} to a person",
+    }.get(kind, f"a message from {agent}")
+
+
 def kept_by(run: Run, fork: Fork) -> set[int]:
     """The steps up to a fork, and the later ones that nothing at the fork could have reached."""
     if fork.onward:
