@@ -19,6 +19,7 @@ from dover.trace.prompt import Reply, Usage
 from dover.trace.shape import Shape
 from dover.trace.store import Store
 from tests.adapters.desks import DESKS
+from tests.investigate.test_verify import commit
 from tests.runtime.desk import CLIENT, DESK, model
 from tests.support.apps import record, replay, runner_for, write_app
 from tests.support.server import Raw
@@ -169,6 +170,7 @@ def test_only_live_calls_cost_money(desk, cli):
     assert "Spent $0.02 in all." in forks.stdout
     plan = cli("debug", path, "--dry-run", "--json").json
     assert [plan[name]["cost"]["dollars"] for name in ("most", "typical")] == [100, 0.45]
+    assert "2,000,000 tokens, 900 s, $100.00." in cli("debug", path, "--dry-run").stdout
 
 
 def test_an_unknown_model_shows_tokens_only_and_stops_a_budget_in_dollars(desk, server, cli):
@@ -245,6 +247,17 @@ def test_the_judge_is_part_of_a_runs_cost_and_the_app_never_loads_the_table(desk
     run = record(path, meter=(meter := Meter(Budget())))
     assert (run.output, run.cost.dollars, meter.spent.cost.dollars) == ("False", 0.017, 0.017)
     assert replay(path, run).cost == Cost()
+
+
+@pytest.mark.slow
+def test_the_old_code_is_priced_by_todays_scenario(desk, server, cli):
+    desk(prices=None)
+    commit()
+    path = desk(DESK.replace("You plan.", "You plan. Check it."), budget={"dollars": 5})
+    verified = cli("verify", path, "--yes", "--report", "page.html")
+    spent = money(len(server.calls) / 100)
+    assert (verified.code, f" s, {spent}." in verified.stdout) == (0, True)
+    assert f"cost {spent}." in Path("page.html").read_text()
 
 
 @pytest.mark.slow

@@ -17,6 +17,7 @@ from dover.findings.model import (
     RootCause,
 )
 from dover.findings.verification import Verification
+from dover.scenario import Budget
 from dover.text import count, one_line
 
 _PLACES = {
@@ -240,10 +241,12 @@ def conditions(investigation: Investigation) -> list[str]:
     return [*lines, *investigation.notes]
 
 
-def spending(spent: Spend) -> str:
+def spending(spent: Spend | Budget) -> str:
+    spent = spent if isinstance(spent, Spend) else Spend.all_of(spent)
+    cost = str(spent.cost)
     return (
         f"{count(spent.replays, 'replay')}, {count(spent.model_calls, 'model call')}, "
-        f"{count(spent.tokens, 'token')}, {spent.seconds:.0f} s"
+        f"{count(spent.tokens, 'token')}, {spent.seconds:.0f} s{cost and f', {cost}'}"
     )
 
 
