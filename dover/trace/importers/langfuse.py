@@ -22,8 +22,8 @@ from dover.trace.model import Run
 _KINDS: dict[str, SpanKind] = {"GENERATION": "model", "TOOL": "tool", "RETRIEVER": "tool"}
 _CONTAINERS = ("data", "trace", "traces", "observations")
 _HOW_TO_RECORD = (
-    "Download the trace again with its inputs and outputs (`fields=core,basic,io` in the API), "
-    "and trace without `capture_input=False` or `capture_output=False`."
+    "Download the trace again with its inputs and outputs (`fields=core,basic,io,metadata` in the "
+    "API), and trace without `capture_input=False` or `capture_output=False`."
 )
 
 
@@ -98,7 +98,11 @@ def _span(row: Json) -> Span:
     if span.kind != "tool":
         span.kind = _KINDS.get(_type(row), "tool" if _returns_a_result(span) else span.kind)
     is_agent = _type(row) == "AGENT" and "langgraph_step" not in metadata
-    span.agent = graph_agent(metadata) or span.agent or (name if is_agent else None)
+    span.agent = (
+        graph_agent(metadata)
+        or span.agent
+        or (name.removeprefix("invoke_agent ") if is_agent else None)
+    )
     span.model = word(first(row, "model", "providedModelName", "provided_model_name"), span.model)
     span.thread = thread_in(metadata) or span.thread or thread_in(row)
     counts = usage(row.get("usageDetails"), row.get("usage_details"), row.get("usage"))

@@ -91,6 +91,8 @@ def stray(what: str, position: int, record: Any) -> Unreadable:
 def word(*values: Any) -> str | None:
     """The first value that can serve as a name or an id."""
     for value in values:
+        if isinstance(value, float) and value.is_integer():
+            return str(int(value))
         if isinstance(value, str | int) and not isinstance(value, bool) and value != "":
             return str(value)
     return None
