@@ -13,6 +13,7 @@ from dover.regression.markdown import label, table, tally
 from dover.regression.results import ALARMS, CaseResult, SuiteResults
 from dover.report import write_page
 from dover.text import one_line
+from dover.trace.store import Store
 
 _STYLES = {
     **dict.fromkeys(ALARMS, "red"),
@@ -120,4 +121,4 @@ def _write_page(results: SuiteResults, path: Path) -> None:
     shown = results.model_copy(deep=True)
     for case in shown.cases:
         case.report = case.report and os.path.relpath(case.report, path.parent)
-    write_page(shown.page(), path)
+    write_page(shown.page(Store()), path)

@@ -137,6 +137,8 @@ class OfflineCheck:
             )
             return
         if loaded.pin:
+            if loaded.pin.manifest.edits and not runs[1:]:
+                result.add("The pin's edit was of the old run, and is dropped with it.")
             loaded.pin.write(loaded.scenario, runs)
         else:
             self.runner.store.add(runs[0])

@@ -15,10 +15,13 @@ from dover.errors import BadInput
 from dover.findings import RootCause, Tally
 from dover.regression import formats
 from dover.regression.catalogue import SEPARATOR
+from dover.report.explorer import Explorer, stored
+from dover.report.pack import Pack
 from dover.report.render import Page
 from dover.text import count
 from dover.trace.cost import Cost
 from dover.trace.shape import Shape
+from dover.trace.store import Store
 
 Mode = Literal["live", "baseline", "offline", "update"]
 """`update` replays as `offline` does, and records afresh what has changed."""
@@ -30,6 +33,7 @@ Status = Literal[
 
 ALARMS = ("regressed", "changed")
 _NEWS = (*ALARMS, "could_not_tell", "fixed")
+_MOST_RUNS_SHOWN = 20
 
 
 @dataclass(frozen=True)
@@ -85,6 +89,11 @@ class CaseResult(Shape):
         return self.status in _NEWS
 
     @property
+    def failing_run(self) -> str | None:
+        """Offline, the `run` of a case that is fixed is the replay that passed."""
+        return None if self.status == "fixed" else self.run
+
+    @property
     def link(self) -> str:
         # Quoted and rooted here, so that it can name neither a scheme nor a host.
         return f"./{quote(self.report or '', errors='replace')}"
@@ -97,14 +106,20 @@ class CaseResult(Shape):
         file = os.path.relpath(self.patch_file, self.patch_folder)
         return shlex.join(["git", *folder, "apply", file])
 
-    def next_command(self, root: Path) -> str:
-        """What to run about an alarm. `root` is what the case's name is relative to."""
+    def next_step(self, root: Path = Path()) -> tuple[str, str]:
+        """A command to run about a failure, and its purpose. The name is relative to `root`."""
         file, _, task = self.name.partition(SEPARATOR)
         path = shlex.quote(os.path.relpath(root / file))
         if self.task_digest is None:  # It was replayed.
-            why = "accepts it; without --offline, records it anew"
-            return f"dover regress {path} --offline --update  # {why}"
-        return f"dover debug {path} --run {self.run}" if task else f"dover show {self.run}"
+            why = "accept the change; without --offline, record it anew"
+            return f"dover regress {path} --offline --update", why
+        if task:
+            return f"dover debug {path} --run {self.run}", "find the cause"
+        return f"dover show {self.run}", "read the failing run"
+
+    def next_command(self, root: Path) -> str:
+        command, purpose = self.next_step(root)
+        return f"{command}  # {purpose}" if self.task_digest is None else command
 
     def add(self, words: str) -> None:
         self.detail = f"{self.detail} {words}".strip()
@@ -167,8 +182,13 @@ class SuiteResults(Shape):
             return f"dover could not tell for {counts['could_not_tell']:,} of {cases}."
         return f"No regression in {cases}."
 
-    def page(self) -> Page:
-        return Page("suite.html", {"suite": self})
+    def page(self, store: Store | None = None) -> Page:
+        """With a `store`, the page holds the first failing runs, for its links to lead to."""
+        pack, failures = Pack(), dict[str, Explorer]()
+        for case in [case for case in self.ordered if case.failing_run][:_MOST_RUNS_SHOWN]:
+            if store and (run := stored(store, case.run or "")):
+                failures[case.name] = Explorer(run, pack, f"case-{len(failures) + 1}")
+        return Page("suite.html", {"suite": self, "failures": failures, "alarms": ALARMS}, pack)
 
 
 def merge(paths: list[Path]) -> SuiteResults:

@@ -19,6 +19,9 @@ from dover.service.running import meter_for, open_runner
 from dover.trace.model import Fork, Run
 from dover.trace.store import Store
 
+_TRIES = 20
+"""Room in the budget for each replay, since one that tells nothing is tried again."""
+
 
 class EditTest:
     """Checks an edit and stores it as `made`. Nothing runs until `carry_out`.
@@ -89,7 +92,7 @@ class EditTest:
             resuming if made.resumable else nullcontext() as ledger,
         ):
             runner.prepare(run, fork)
-            meter = meter_for(scenario, 2 * made.repeat)
+            meter = meter_for(scenario, 2 * made.repeat * _TRIES)
             found, stopped = replay_beside_control(
                 runner, run, fork, made.repeat, meter, ledger, on_run=on_run
             )

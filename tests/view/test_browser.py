@@ -129,6 +129,28 @@ def test_a_run_with_no_check_warns_and_shows_its_outputs(page, serve, server):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("flags", [["pins", "--offline"], ["scenario.yaml"]])
+def test_a_suite_gives_the_terminals_command_and_leads_to_the_run(page, serve, cli, flags):
+    source = """
+        import dover
+        pay = dover.tool(lambda said: said)
+        def app(task): return pay("refunded 40.")
+    """
+    cli("record", write_app(source, min_pass_rate=0.9))
+    cli("pin")
+    write_app(source.replace("40", "400"), min_pass_rate=0.9)
+    terminal = cli("regress", *flags, "--report", "suite.html").stdout
+    for url in (Path("suite.html").absolute().as_uri(), serve().replace("/?", "/suite?")):
+        page.goto(url)
+        command = page.locator(".commands code").inner_text()
+        assert command.startswith("dover ")
+        assert command in terminal
+        page.get_by_role("link", name="Open the failing run").click()
+        expect(page.locator(".rows")).to_be_visible()
+        expect(page.locator(".rows")).to_contain_text("refunded 400.")
+
+
+@pytest.mark.slow
 def test_hostile_text_stays_text_on_every_page(page, serve, tmp_path):
     store, hostile = Store(), samples.HOSTILE
     cases = samples.explained(store, "a", hostile, 1), samples.unexplained(store, "b", hostile)
