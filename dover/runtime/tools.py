@@ -63,10 +63,16 @@ def instances(base: type[T]) -> Iterator[T]:
     yield from [item for item in gc.get_objects() if id(type(item)) in ids]
 
 
-def unhooked(action: ModelRequest, harmless: Collection[str]) -> list[str]:
-    """The tools that a model call offers, and that would run outside capture."""
+def unhooked(
+    action: ModelRequest, harmless: Collection[str], matters: Callable[[str], bool] = bool
+) -> list[str]:
+    """Of the tools that a model call offers and that matter, those that would run outside capture.
+
+    A "no" costs a search of the heap, and cannot be kept, since the app may yet build that tool.
+    """
     offered = wire.parse_prompt(action.wire, action.request).tools if action.wire else []
-    return [t.name for t in offered if t.name not in harmless and is_hooked(t.name) is False]
+    names = [tool.name for tool in offered if tool.name not in harmless and matters(tool.name)]
+    return [name for name in names if is_hooked(name) is False]
 
 
 def unseen_calls(steps: Sequence[Step], harmless: Collection[str]) -> Iterator[tuple[str, Step]]:

@@ -128,13 +128,16 @@ class SupervisedSession(Session):
         needs_policy = self.run.fork is not None and not self.job.consented
         if not (needs_policy or self.scenario.has_stubs):
             return
-        offered = tools.unhooked(action, self.run.state.get("harmless", []))
+
+        def must_not_run(name: str) -> bool:
+            return self.scenario.stubs(name) or (needs_policy and not self.scenario.policy(name))
+
+        offered = tools.unhooked(action, self.run.state.get("harmless", []), must_not_run)
         if stubbed := [name for name in offered if self.scenario.stubs(name)]:
             error = refusals.unenforceable_stubs(stubbed)
             self.halt("blocked", error.cause, bad_input=(error.cause, error.fix))
-        for name in offered:
-            if needs_policy and self.scenario.policy(name) is None:
-                self.halt("blocked", refusals.no_policy(name))
+        if offered:
+            self.halt("blocked", refusals.no_policy(offered[0]))
 
     def script(self, call: Call) -> Script:
         if self.halted:
