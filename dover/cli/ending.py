@@ -5,6 +5,7 @@ from typing import NoReturn
 import typer
 
 from dover.cli.output import line, print_json, print_table, say
+from dover.runner.starts import COLD_START
 from dover.service.running import summarise_repeats
 from dover.trace.cost import Cost
 from dover.trace.model import Run
@@ -41,3 +42,5 @@ def _print_tally(runs: list[Run]) -> None:
     line(words, "bold")
     if cost := str(Cost(**tally["cost"])):
         line(f"Spent {cost} in all.", "dim")
+    if reason := runs[-1].state.get(COLD_START):
+        line(f"The command was slower for starting from cold. {reason}", "dim")

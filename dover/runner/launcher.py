@@ -7,11 +7,12 @@ import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
 from dover.errors import BadInput
+from dover.runtime import process as process_package
 from dover.runtime.channel import Channel
 
 _lock = threading.Lock()
@@ -21,13 +22,12 @@ _learnt: list[str] = []
 
 
 class Worker:
-    def __init__(self, imports: Sequence[str], *, attached: bool) -> None:
-        """`attached` gives it this process's input, and its standard error to print to."""
+    def __init__(self, imports: Sequence[str], env: Mapping[str, str], *, attached: bool) -> None:
+        """`imports` are imported ahead, under `env`. `attached` gives the worker this process's
+        input, and its standard error to print to."""
         self._lifeline, their_lifeline = socket.socketpair()
         ours, their_channel = socket.socketpair()
         self.channel = Channel(ours)
-        # Apple's system libraries do not survive a fork.
-        spawn = sys.platform != "linux" or os.environ.get("DOVER_START") == "spawn"
         with their_lifeline, their_channel, Path(os.devnull).open("r+b") as null, _lock:
             streams = [0, 2] if attached else [null.fileno()] * 2
             files = [their_lifeline.fileno(), their_channel.fileno(), *streams]
@@ -36,7 +36,7 @@ class Worker:
             # macOS loses a socket that its sender closes before it has been received.
             with suppress(ConnectionError):
                 control.recv(1)
-            request = {"spawn": spawn, "imports": [*imports, *_learnt]}
+            request = {"why_cold": _why_cold(), "imports": [*imports, *_learnt], "env": env}
             _learnt.clear()
         with suppress(ConnectionError):  # The supervisor has died, as `wait` will find.
             self._lifeline.sendall(json.dumps(request).encode() + b"\n")
@@ -71,6 +71,12 @@ def warm_up() -> None:
         _control()
 
 
+def _why_cold() -> str | None:
+    if sys.platform != "linux":  # Apple's system libraries do not survive a fork.
+        return "Only on Linux is it safe to fork a process that has imported libraries."
+    return "DOVER_START is set to spawn." if os.environ.get("DOVER_START") == "spawn" else None
+
+
 def _control() -> socket.socket:
     global _supervisor
     if _supervisor is None or _supervisor[0].poll() is not None:
@@ -79,12 +85,14 @@ def _control() -> socket.socket:
         ours, theirs = socket.socketpair()
         with theirs:
             process = subprocess.Popen(
-                [sys.executable, "-Pm", "dover.runtime.process.supervisor", str(theirs.fileno())],
+                [sys.executable, "-m", "dover.runtime.process.supervisor", str(theirs.fileno())],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,
-                cwd="/",
+                cwd=Path(
+                    process_package.__path__[0], "boot"
+                ),  # It holds no module that could hide one.
                 # With a fixed seed, sets come out in the same order in every replay.
                 env={"PYTHONHASHSEED": "0", **os.environ, "PYTHONPATH": _python_path()},
             )

@@ -5,7 +5,7 @@ import math
 import sys
 import threading
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -23,9 +23,9 @@ from dover.runner.copies import Workspace, Workspaces, project_root
 from dover.runner.environment import environment, redactor_for, unnamed_variables
 from dover.runner.launcher import Worker
 from dover.runner.monitor import WorkerMonitor
+from dover.runner.starts import StartPlan, note_cold_start
 from dover.runtime.file_rules import translate_paths
 from dover.runtime.job import Ending, WorkerJob
-from dover.runtime.process import imports
 from dover.scenario import Case, Scenario
 from dover.trace import journal
 from dover.trace.cost import Cost
@@ -62,7 +62,8 @@ class Runner:
         self._save_to, self._attached = save_replies, attached
         if save_replies and save_replies.exists() and save_replies.stat().st_size:
             replies.read(save_replies)  # Never add to a file of some other kind.
-        self._imports = [] if scenario.command else imports.guess(scenario.files())
+        self._in_place = in_place
+        self._starts = StartPlan()
         self._slots = threading.Semaphore(self.jobs)
         self._running: set[WorkerMonitor] = set()
         self._cancelled = threading.Event()
@@ -89,6 +90,7 @@ class Runner:
         other.version, other._own = version, set()
         paying = {"budget": self.scenario.budget, "prices": self.scenario.prices}
         other.scenario = scenario.model_copy(update=paying) if scenario else self.scenario
+        other._starts = StartPlan()
         if version.commit:
             other._project = self._project | {"commit": version.commit, "dirty": False}
         elif version.files:
@@ -198,32 +200,39 @@ class Runner:
             rationed=bool(meter or self._replies_file or recording),
             consented=self.permission.given,
             tolerant=tolerant,
+            may_restart=recording is not None or not self._in_place,
             env=env,
             unnamed=unnamed_variables(self.scenario),
             path=[str(Path(entry).absolute()) for entry in sys.path],
         )
-        redactor = Redactor(self.scenario.redact, env)
-        redactor.add_variables(job.unnamed)
-        with self._lock:
-            samples = None if unedited else self._recorded_replies
-        with self._slots, self._workspaces.open(job, self.version) as workspace:
-            translate_paths(redactor, workspace.job.env)
-            if self._cancelled.is_set():
-                raise CouldNotTell("The work was cancelled.")
-            if meter:
-                meter.take_replay()
-            masked = Run.model_validate(redactor.record(journal.fields(header)))
-            writer = self.store.begin(masked)
-            try:
-                ending, cost = self._run_worker(workspace.job, meter, samples, redactor)
-                run = self._conclude(job, ending, cost, meter, redactor, writer, workspace)
-            finally:
-                writer.close()
+        with self._slots:
+            run = self._attempt(job, meter, is_first=True)
+            while run is None:
+                run = self._attempt(job, meter, is_first=False)
         if recording is None or job.tolerant or run.status != "error":
             self._own.add(run.id)
         if self._save_to:
             replies.save(self._save_to, run)
         return run
+
+    def _attempt(self, job: WorkerJob, meter: Meter | None, *, is_first: bool) -> Run | None:
+        """None if a command that started warm has to start again, which it then does from cold."""
+        redactor = Redactor(self.scenario.redact, job.env)
+        redactor.add_variables(job.unnamed)
+        with self._lock:
+            samples = None if job.recording and not job.run.fork else self._recorded_replies
+        with self._workspaces.open(job, self.version) as workspace:
+            translate_paths(redactor, workspace.job.env)
+            if self._cancelled.is_set():
+                raise CouldNotTell("The work was cancelled.")
+            if meter and is_first:
+                meter.take_replay()
+            masked = Run.model_validate(redactor.record(journal.fields(job.run)))
+            with closing(self.store.begin(masked)) as writer:
+                ending, cost = self._run_worker(workspace.job, meter, samples, redactor)
+                if ending.restart:
+                    return None
+                return self._conclude(job, ending, cost, meter, redactor, writer, workspace)
 
     def _require_judges_price(self, meter: Meter) -> None:
         if meter.budget.dollars is not None and self._judge:
@@ -236,7 +245,8 @@ class Runner:
         samples: replies.RecordedReplies | None,
         redactor: Redactor,
     ) -> tuple[Ending, Cost]:
-        worker = Worker(self._imports, attached=self._attached and job.run.fork is None)
+        ahead, job.why_cold = self._starts.plan(job, self.scenario)
+        worker = Worker(ahead, job.env, attached=self._attached and job.run.fork is None)
         monitor = WorkerMonitor(job, worker, meter, samples, redactor, self._timeout(job, meter))
         with self._lock:
             self._running.add(monitor)
@@ -247,6 +257,7 @@ class Runner:
         finally:
             with self._lock:
                 self._running.remove(monitor)
+        self._starts.learn(job, ending)
         if captured := monitor.captured:
             ending.outage = captured.outage
         return ending, monitor.cost
@@ -275,6 +286,7 @@ class Runner:
             if name in Run.model_fields:
                 setattr(run, name, value)
         workspace.conclude(run, writer, redactor)
+        note_cold_start(job, ending, run, writer)
         self._note_if_nothing_captured(job, run, writer)
         for stub, tool in [] if job.run.fork else mistyped_stubs(job.scenario, run):
             text = f"The stub {stub!r} names no tool of this run, and {tool!r} really runs. A typo?"

@@ -33,6 +33,10 @@ class WorkerJob(Shape):
     unnamed: dict[str, str] = Field(default_factory=dict)
     """The variables of a .env beside the app, which may read them and never export them."""
     path: list[str] = Field(default_factory=list)
+    why_cold: str | None = None
+    """Why a command is not to be forked from its worker, if that is known already."""
+    may_restart: bool = True
+    """The run may be given up before it has spent anything, and started again from cold."""
 
     @property
     def guarded(self) -> bool:
@@ -60,3 +64,7 @@ class Ending(Shape):
     checks: list[CheckResult] = Field(default_factory=list)
     bad_input: tuple[str, str] | None = None
     seconds: float = 0.0
+    why_cold: str | None = None
+    """Why a command started from cold, or should have."""
+    restart: bool = False
+    """It was given up for that reason, and is to start again."""

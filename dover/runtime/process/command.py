@@ -1,7 +1,7 @@
 """Running a command, and capturing the first Python process in it that makes a call.
 
 The command's interpreter finds `boot/sitecustomize.py`, or else the installed `dover.pth`.
-Either imports dover, which calls `join`.
+Either imports dover, which calls `join`. A command that starts warm calls it directly.
 """
 
 import os
@@ -19,26 +19,27 @@ from dover.runtime.process.app import AppHost
 from dover.runtime.process.escapes import BOOT, wait_watching
 from dover.runtime.process.gate import Gate
 from dover.runtime.process.join import SOCKET
+from dover.runtime.process.warm import WarmProcess
 from dover.text import as_text
 from dover.trace import journal
 
 _KEPT_ERRORS = 8000
 
 
-def run_command(job: WorkerJob, gate: Gate) -> Ending:
+def run_command(job: WorkerJob, gate: Gate, warm: WarmProcess | None) -> Ending:
     with ExitStack() as stack:
         host = AppHost(job, stack)
         try:
             host.reset()
-            ending = _run(job, gate)
-            if any(check.kind == "python" for check in job.case.expect):
+            ending = _run(job, gate, warm)
+            if not ending.restart and any(check.kind == "python" for check in job.case.expect):
                 ending.checks = host.check(ending.output, None, journal.read(job.journal))
         except BadInput as error:
             return Ending(bad_input=(error.cause, error.fix))
     return ending
 
 
-def _run(job: WorkerJob, gate: Gate) -> Ending:
+def _run(job: WorkerJob, gate: Gate, warm: WarmProcess | None) -> Ending:
     task = _task(job)
     command = [
         word if task is None else word.replace("{task}", task)
@@ -54,13 +55,8 @@ def _run(job: WorkerJob, gate: Gate) -> Ending:
         **({} if task is None else {"DOVER_TASK": task}),
     }
     began = time.monotonic()
-    try:
-        process = subprocess.Popen(command, env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
-    except OSError as error:
-        raise BadInput(
-            f"The command {command[0]!r} cannot be started: {error.strerror}.",
-            "Check its name, and that it is on the PATH.",
-        ) from None
+    why_cold = warm.start(command, env) if warm else job.why_cold
+    process = warm if warm and not why_cold else _start_cold(command, env)
     output, errors = bytearray(), bytearray()
     readers = [
         threading.Thread(target=_tee, args=pair, daemon=True)
@@ -68,7 +64,10 @@ def _run(job: WorkerJob, gate: Gate) -> Ending:
     ]
     for reader in readers:
         reader.start()
-    code = wait_watching(process, gate) if job.guarded else process.wait()
+    if job.guarded and isinstance(process, subprocess.Popen):  # A warm one has the hooks.
+        code = wait_watching(process, gate)
+    else:
+        code = process.wait()
     for reader in readers:
         reader.join(1)  # A process that it left running may hold the pipe open.
     tail = errors[-_KEPT_ERRORS:].decode(errors="replace")
@@ -77,7 +76,19 @@ def _run(job: WorkerJob, gate: Gate) -> Ending:
         exit_code=code,
         traceback=tail if code and tail else None,
         seconds=time.monotonic() - began,
+        why_cold=why_cold or gate.conflict,
+        restart=gate.restart,
     )
+
+
+def _start_cold(command: list[str], env: dict[str, str]) -> "subprocess.Popen[bytes]":
+    try:
+        return subprocess.Popen(command, env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    except OSError as error:
+        raise BadInput(
+            f"The command {command[0]!r} cannot be started: {error.strerror}.",
+            "Check its name, and that it is on the PATH.",
+        ) from None
 
 
 def _task(job: WorkerJob) -> str | None:

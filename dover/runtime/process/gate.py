@@ -20,6 +20,7 @@ from dover.runtime.process.uncaptured import Intent
 from dover.trace import journal
 from dover.trace.model import Note, NoteKind
 from dover.trace.redact import Redactor
+from dover.trace.shape import Shape
 
 _PATIENCE = 10.0
 _ONE_PROCESS = "Make that call in the app's main process, or inside a `@dover.tool` there."
@@ -32,6 +33,16 @@ _NOTE = (
     "More than one of the app's processes made calls, and only one is captured. "
     "A replay stops where another would call a model, or a tool that has no policy."
 )
+_LATE = "The libraries of this run had been imported ahead, so it may differ from a cold start."
+
+
+class Notice(Shape):
+    """What a command that was started warm has found."""
+
+    conflict: str | None = None
+    """Why it should have started from cold."""
+    imports: tuple[str, ...] = ()
+    """The modules that it had to import, and that later runs can have ready."""
 
 
 class Gate:
@@ -40,6 +51,9 @@ class Gate:
         self._taken = not job.scenario.command  # Otherwise the worker itself runs the app.
         self._noted = False
         self._live_calls = 0
+        self.conflict: str | None = None
+        self.restart = False
+        """The command met that conflict in time, and has left so as to start again from cold."""
         self.address = f"{stack.enter_context(tempfile.TemporaryDirectory(prefix='dover-'))}/socket"
         listener = stack.enter_context(socket.socket(socket.AF_UNIX))
         listener.bind(self.address)
@@ -90,9 +104,23 @@ class Gate:
             caller.send("refusal", self._refusal(Intent(**content)))
         elif kind == "escape":
             caller.send("refusal", self.judge(Escape(**content)))
+        elif kind == "notice":
+            caller.send("refusal", self._heed(Notice(**content)))
         elif not self._taken:
             self._taken = True
             socket.send_fds(caller.connection, [b"."], [self._channel.connection.fileno()])
+
+    def _heed(self, notice: Notice) -> str | None:
+        """Returns a conflict if the run can still start again, having spent nothing."""
+        if notice.imports:
+            self._channel.send("imports", notice.imports)
+        if notice.conflict is None:
+            return None
+        self.conflict = notice.conflict
+        self.restart = not self._taken or self._is_before_fork()
+        if not self.restart:
+            self._note("state", f"{notice.conflict} {_LATE} Later runs start from cold.")
+        return notice.conflict if self.restart else None
 
     def _note_second_process(self) -> None:
         if not self._noted:
@@ -128,8 +156,11 @@ class Gate:
 
     def _is_served(self) -> bool:
         """Whether the run is at a point where no request may reach a provider."""
+        return self._job.run.recorded_replies or self._is_before_fork()
+
+    def _is_before_fork(self) -> bool:
         job, fork = self._job, self._job.run.fork
-        if job.run.recorded_replies or (job.recording and fork is None):
+        if job.recording and fork is None:
             return True
         # A step that is run again live is under way before it is in the journal.
         return bool(fork and len(journal.read(job.journal).steps) + fork.live <= fork.step)

@@ -2,7 +2,7 @@
 
 import ast
 import sys
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from pathlib import Path
 
 from dover import frameworks
@@ -17,9 +17,10 @@ _SAFE = {
 _MOST_FILES = 50
 
 
-def loaded() -> list[str]:
-    """The safe modules that this process has imported, in order."""
-    safe = [name for name in list(sys.modules) if _is_safe(name) and "__main__" not in name]
+def loaded(known: Container[str]) -> list[str]:
+    """The safe modules that this process has imported, in order, but for those that are `known`."""
+    new = [name for name in list(sys.modules) if name not in known]
+    safe = [name for name in new if is_safe(name) and "__main__" not in name]
     tops = {name.partition(".")[0] for name in safe}
     own = {top for top in tops if is_users_module(sys.modules.get(top))}
     return [name for name in safe if name.partition(".")[0] not in own]
@@ -27,19 +28,20 @@ def loaded() -> list[str]:
 
 def guess(files: Iterable[Path]) -> list[str]:
     """The safe modules that these files, and the local files that they import, name."""
-    queue, found = [file for file in files if file.suffix == ".py"], []
+    queue, found = [file for file in files if file.suffix in (".py", "")], []
     for file in queue:
         for name in _imports(file):
             local = file.parent / f"{name.replace('.', '/')}.py"
             if local.is_file():
                 if local not in queue and len(queue) < _MOST_FILES:
                     queue.append(local)
-            elif _is_safe(name) and not _is_shadowed(name, file):
+            elif is_safe(name) and not _is_shadowed(name, file):
                 found.append(name)
     return found
 
 
-def _is_safe(module: str) -> bool:
+def is_safe(module: str) -> bool:
+    """Whether a module is of a library that may be imported ahead."""
     package = module.partition(".")[0]
     if {package, ".".join(module.split(".")[:2])} & _SAFE:
         return True

@@ -38,6 +38,7 @@ class Supervisor:
             signal.signal(number, lambda *_: sys.exit())
         self._selector.register(self._control, selectors.EVENT_READ)
         self._selector.register(self._signals, selectors.EVENT_READ)
+        preload.prepare()
         try:
             while self._step():
                 pass
@@ -68,19 +69,16 @@ class Supervisor:
         lifeline = socket.socket(fileno=lifeline_file)
         with suppress(ValueError, OSError), lifeline.makefile("rb") as lines:
             request = json.loads(lines.readline())
-            if not request["spawn"]:
-                preload.load(request["imports"])
-            # A thread may hold a lock, which would stay locked in a fork.
-            spawn = request["spawn"] or threading.active_count() > 1
+            why_cold = request["why_cold"] or _load(request["imports"], request["env"])
             if (pid := os.fork()) == 0:
-                self._become_worker(lifeline, channel, stdin, stderr, spawn=spawn)
+                self._become_worker(lifeline, channel, stdin, stderr, why_cold)
             self._lifelines[pid] = lifeline
             self._selector.register(lifeline, selectors.EVENT_READ, pid)
         for file in (channel, stdin, stderr):
             os.close(file)
 
     def _become_worker(
-        self, lifeline: socket.socket, channel: int, stdin: int, stderr: int, *, spawn: bool
+        self, lifeline: socket.socket, channel: int, stdin: int, stderr: int, why_cold: str | None
     ) -> NoReturn:
         try:
             os.setsid()
@@ -97,9 +95,10 @@ class Supervisor:
                 os.dup2(source, target)
             os.close(stdin)
             os.close(stderr)
-            os.set_inheritable(channel, spawn)
-            if spawn:
-                os.execv(sys.executable, [sys.executable, "-Pm", worker.__name__, str(channel)])
+            if why_cold:
+                os.set_inheritable(channel, True)
+                words = ["-Pm", worker.__name__, str(channel), why_cold]
+                os.execv(sys.executable, [sys.executable, *words])
             worker.main(channel)
         finally:
             os._exit(1)
@@ -129,6 +128,16 @@ class Supervisor:
             lifeline.sendall(b"%d\n" % os.waitstatus_to_exitcode(status))
 
 
+def _load(modules: list[str], env: dict[str, str]) -> str | None:
+    """Imports what a run wants. Returns why it cannot be a fork of this process, if it cannot."""
+    if reason := preload.why_unfit(env):
+        return reason
+    preload.load(modules, env)
+    if threading.active_count() > 1:  # It may hold a lock, which would stay locked in a fork.
+        return "A library starts a thread as it is imported."
+    return None
+
+
 def _kill_tree(pid: int) -> None:
     with suppress(psutil.Error):
         root = psutil.Process(pid)
@@ -138,5 +147,7 @@ def _kill_tree(pid: int) -> None:
 
 
 if __name__ == "__main__":
+    if not sys.flags.safe_path:
+        del sys.path[0]  # Starting with -P would do this, but warm commands would inherit the flag.
     Supervisor(socket.socket(fileno=int(sys.argv[1]))).serve()
     os._exit(0)

@@ -2,18 +2,17 @@
 
 import atexit
 import gc
-import io
 import os
 import socket
 import sys
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from typing import NoReturn
 
 from dover.runtime import adapters
 from dover.runtime.channel import Channel
 from dover.runtime.guard.programs import open_dead_end
 from dover.runtime.job import WorkerJob
-from dover.runtime.process import imports
+from dover.runtime.process import imports, interpreter, preload
 from dover.runtime.process.app import run_app
 from dover.runtime.process.command import run_command
 from dover.runtime.process.files import follow_files
@@ -21,20 +20,25 @@ from dover.runtime.process.gate import Gate
 from dover.runtime.process.guarding import NO_NETWORK, guard
 from dover.runtime.process.join import pass_on
 from dover.runtime.process.uncaptured import leave_forks_uncaptured
+from dover.runtime.process.warm import WarmProcess
 from dover.trace import journal
 
 
-def main(file: int) -> NoReturn:
+def main(file: int, why_cold: str | None = None) -> NoReturn:
+    """`why_cold` says why this process is no fork of the supervisor, if it is none."""
     os.set_inheritable(file, False)
     channel = Channel(socket.socket(fileno=file))
-    known = len(imports.loaded())
+    known = set(sys.modules)
     job = WorkerJob.model_validate(channel.ask("job"))
-    os.environ.clear()
-    os.environ.update(job.env)
-    os.chdir(job.scenario.folder)
-    sys.path[:] = [str(job.scenario.folder), *job.path]
     if numpy_random := sys.modules.get("numpy.random"):
         numpy_random.seed()  # Forks would otherwise all draw the same numbers.
+    job.why_cold = job.why_cold or why_cold
+    # Only a library that was imported ahead can make a run start again.
+    is_safe = not job.why_cold and (job.may_restart or not preload.libraries)
+    warm = WarmProcess(channel) if job.scenario.command and is_safe else None
+    preload.set_environment(job.env)
+    os.chdir(job.scenario.folder)
+    sys.path[:] = [str(job.scenario.folder), *job.path]
     follow_files()
     adapters.install(warn=False)
     with ExitStack() as stack:
@@ -45,13 +49,13 @@ def main(file: int) -> NoReturn:
             open_dead_end(gate.judge, stack)
         guard(gate.address)
         if job.scenario.command:
-            ending = run_command(job, gate)
+            ending = run_command(job, gate, warm)
         else:
             if job.guarded:
                 pass_on(gate.address)
             leave_forks_uncaptured(gate.address)
             ending = run_app(job, channel)
-    channel.send("imports", imports.loaded()[known:])
+    channel.send("imports", imports.loaded(known))
     channel.send("ending", journal.fields(ending))
     _exit()
 
@@ -59,14 +63,9 @@ def main(file: int) -> NoReturn:
 def _exit() -> NoReturn:
     """Does what the app may count on at exit, and skips the interpreter's slow teardown."""
     atexit._run_exitfuncs()
-    files = [item for item in gc.get_objects() if type(item) in _BUFFERED]
-    for file in [*files, sys.stdout, sys.stderr]:
-        with suppress(Exception):
-            file.flush()
+    interpreter.flush_files(gc.get_objects())
     os._exit(0)
 
 
-_BUFFERED = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
-
 if __name__ == "__main__":
-    main(int(sys.argv[1]))
+    main(int(sys.argv[1]), sys.argv[2])
