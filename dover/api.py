@@ -62,13 +62,14 @@ def replay(
     describe: Mapping[str, str] | None = None,
     repeat: int | None = None,
     scenario: str | Path | None = None,
+    pick: str | int | None = None,
     jobs: int = 1,
     yes: bool = False,
     live: bool = False,
 ) -> Result:
     """Runs the app against a recording: as it was, with `edit={step: text}`, live `from_step`,
     or with `instruct={agent: text}` or `describe={tool: text}`. `yes` lets tools that have no
-    policy run after the fork."""
+    policy run after the fork. A log takes a `scenario`, and is made into a recording first."""
     from dover.service import running
 
     runs = running.replay(
@@ -79,6 +80,7 @@ def replay(
         describe=_only_pair(describe, str, "describe={'refund': 'Refunds euros.'}"),
         repeat=1 if repeat is None else repeat,
         scenario=scenario,
+        pick=_text(pick),
         jobs=jobs,
         consent=bool(yes),
         live=live,
@@ -91,6 +93,7 @@ def debug(
     scenario: str | Path,
     *,
     run: RunLike | None = None,
+    pick: str | int | None = None,
     complaint: str | None = None,
     protocol: Literal["dover", "paper"] = "dover",
     ranker: str | Path | None = None,
@@ -120,7 +123,9 @@ def debug(
         approve=bool(yes),
     )
     runs = [] if run is None else [_reference(run)]
-    found = debugging.debug(scenario, runs, options, complaint=complaint, cancel=_cancel.get())
+    found = debugging.debug(
+        scenario, runs, options, complaint=complaint, pick=_text(pick), cancel=_cancel.get()
+    )
     return Result(found.model_dump(mode="json"))
 
 
@@ -128,6 +133,7 @@ def verify(
     scenario: str | Path,
     *,
     run: RunLike | None = None,
+    pick: str | int | None = None,
     complaint: str | None = None,
     against: str | None = None,
     patch: str | Path | None = None,
@@ -148,6 +154,7 @@ def verify(
         against=against,
         patch=_path(patch),
         complaint=complaint,
+        pick=_text(pick),
         cancel=_cancel.get(),
     )
     return Result(found.model_dump(mode="json"))
@@ -168,7 +175,7 @@ def locate(
     located = locating.locate(
         _reference(run),
         method=method,
-        pick=None if pick is None else str(pick),
+        pick=_text(pick),
         answer=answer,
         ranker=_path(ranker),
         tracer=_path(tracer),
@@ -211,6 +218,10 @@ def _only_pair(given: Mapping[K, str] | None, kind: type[K], example: str) -> tu
     if len(pairs) != 1 or not isinstance(pairs[0][0], kind) or not isinstance(pairs[0][1], str):
         raise BadInput("A replay takes one change, as text.", f"Write it like {example}.")
     return pairs[0]
+
+
+def _text(pick: str | int | None) -> str | None:
+    return None if pick is None else str(pick)
 
 
 def _path(path: str | Path | None) -> Path | None:

@@ -10,6 +10,7 @@ from dover.cli.options import (
     Jobs,
     Json,
     Live,
+    Pick,
     RankerFile,
     Report,
     SaveReplies,
@@ -26,8 +27,9 @@ def command(
     scenario_file: ScenarioFile,
     run: Annotated[
         str | None,
-        typer.Option("--run", metavar="RUN", help="Investigate this recorded run instead."),
+        typer.Option("--run", metavar="RUN", help="Investigate this run or trace instead."),
     ] = None,
+    pick: Pick = None,
     complaint: Complaint = None,
     fix: Annotated[
         bool,
@@ -77,7 +79,7 @@ def command(
         approve=progress.pausing(approver(yes)),
     )
     if dry_run:
-        plan = debugging.plan(scenario_file, runs, options, complaint)
+        plan = debugging.plan(scenario_file, runs, options, complaint, pick)
         if as_json:
             print_json(plan.model_dump(mode="json"))
         else:
@@ -85,7 +87,7 @@ def command(
         return
     with resumable(), progress:
         found = debugging.debug(
-            scenario_file, runs, options, complaint=complaint, on_progress=progress.show
+            scenario_file, runs, options, complaint=complaint, pick=pick, on_progress=progress.show
         )
     if as_json:
         print_json(found.model_dump(mode="json"))

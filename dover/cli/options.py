@@ -18,7 +18,10 @@ Yes = Annotated[
     bool, typer.Option("--yes", "-y", help="Let tools that have no policy run after a fork.")
 ]
 Jobs = Annotated[int, typer.Option("--jobs", "-j", min=1, help="How many runs go at once.")]
-Live = Annotated[bool, typer.Option("--live", help="Ignore the scenario's recorded replies.")]
+Live = Annotated[
+    bool,
+    typer.Option("--live", help="Ignore recorded replies, and go on where a trace has no answer."),
+]
 SaveReplies = Annotated[
     Path | None,
     typer.Option("--save-replies", metavar="FILE", help="Add the model's replies to this file."),

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from dover.cli.options import Json, OtherScenario
+from dover.cli.options import Json, OtherScenario, Pick
 from dover.cli.output import print_json, say
 from dover.text import printable
 
@@ -15,7 +15,7 @@ def command(
         str | None,
         typer.Argument(
             metavar="[RUN_OR_INVESTIGATION]",
-            help="An id or its start, or a journal. Default: whichever came last.",
+            help="An id or its start, a journal or a log. Default: whichever came last.",
         ),
     ] = None,
     out: Annotated[
@@ -25,6 +25,7 @@ def command(
         str | None, typer.Option("--name", help="The case's folder. Default: from its task.")
     ] = None,
     scenario_file: OtherScenario = None,
+    pick: Pick = None,
     force: Annotated[
         bool,
         typer.Option("--force", help="Replace another edit or a change that the run's pin holds."),
@@ -48,6 +49,7 @@ def command(
         out=out,
         name=name,
         scenario_file=scenario_file,
+        pick=pick,
         force=replacer(force),
         on_pin=show,
     )

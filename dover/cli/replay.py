@@ -4,13 +4,14 @@ from typing import Annotated
 
 import typer
 
-from dover.cli.options import Jobs, Json, Live, OtherScenario, SaveReplies, Yes
+from dover.cli.options import Jobs, Json, Live, OtherScenario, Pick, SaveReplies, Yes
 from dover.errors import BadInput
 
 
 def command(
     run: Annotated[
-        str, typer.Argument(metavar="RUN", help="A run's id or its start, `last`, or a journal.")
+        str,
+        typer.Argument(metavar="RUN", help="A run's id or its start, `last`, a journal or a log."),
     ],
     edit: Annotated[
         list[str] | None,
@@ -40,15 +41,17 @@ def command(
         int | None, typer.Option("--repeat", metavar="N", min=1, help="Replay N times.")
     ] = None,
     scenario_file: OtherScenario = None,
+    pick: Pick = None,
     jobs: Jobs = 1,
     yes: Yes = False,
     live: Live = False,
     save_replies: SaveReplies = None,
     as_json: Json = False,
 ) -> None:
-    """Run the app again, answering its calls from a recording."""
+    """Run the app again, answering its calls from a recording or a trace."""
     from dover.cli.consent import asker
     from dover.cli.ending import finish
+    from dover.cli.output import say
     from dover.service.running import replay
 
     runs = replay(
@@ -59,6 +62,8 @@ def command(
         describe=None if describe is None else _pair(describe, "--describe", "TOOL"),
         repeat=repeat or 1,
         scenario=scenario_file,
+        pick=pick,
+        on_trace=say,
         jobs=jobs,
         consent=asker(yes),
         live=live,

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dover.cli.options import Complaint, Jobs, Json, Live, Report, ScenarioFile, Yes
+from dover.cli.options import Complaint, Jobs, Json, Live, Pick, Report, ScenarioFile, Yes
 from dover.cli.output import line, print_json, print_table, resumable, say
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ def command(
     run: Annotated[
         str | None,
         typer.Option(
-            "--run", metavar="RUN", help="The failure, or a pin's folder. Default: run the tasks."
+            "--run", metavar="RUN", help="A run, a trace or a pin's folder. Default: run the tasks."
         ),
     ] = None,
     against: Annotated[
@@ -32,6 +32,7 @@ def command(
         Path | None,
         typer.Option(metavar="FILE", help="Compare the working tree plus this diff with the tree."),
     ] = None,
+    pick: Pick = None,
     complaint: Complaint = None,
     report: Report = None,
     jobs: Jobs = 4,
@@ -55,6 +56,7 @@ def command(
             against=against,
             patch=patch,
             complaint=complaint,
+            pick=pick,
             on_progress=progress.show,
         )
     if as_json:

@@ -218,6 +218,8 @@ class Investigation(Shape):
     debugger: str | None = None
     """The debugger model, if there was one."""
     recorded_replies: bool = False
+    complaint: str | None = None
+    """What the user said was wrong, if that stood in for the scenario's checks."""
     revealed_expected: bool = False
     resumed: bool = False
     cases: list[CaseFindings] = Field(default_factory=list)

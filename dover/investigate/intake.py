@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from dover import edits
 from dover.errors import BadInput, CouldNotTell
 from dover.experiments.pool import RunPool, is_evidence, trouble
 from dover.findings import CaseFindings
@@ -17,11 +18,7 @@ def cases_of(scenario: Scenario, options: Options) -> list[Case]:
     if options.report and options.report.is_dir():
         raise BadInput(f"{options.report} is a folder.", "Give the report the name of a file.")
     for run in options.runs:
-        if run.origin != "dover":
-            raise BadInput(
-                f"A log imported from {run.origin} cannot be replayed.",
-                "`dover locate` ranks its steps. Leave out --run to record the app afresh.",
-            )
+        edits.validate(run, None)
     cases = [*map(scenario.case_for, options.runs), *options.cases] or scenario.cases
     for case in cases:
         if not case.expect:
@@ -67,6 +64,7 @@ def interventions_of(
 def reproduce(pool: RunPool, run: Run, findings: CaseFindings) -> Run | None:
     """The run as the scenario checks it, if it fails. Forks mean nothing unless it repeats."""
     findings.failure = _failure(run)
+    findings.notes += [str(run.trace)] if run.trace else []
     replay = pool.attempt([pool.replays(run, None)])[0]
     if not is_evidence(replay):
         raise CouldNotTell(f"An unedited replay of {run.id} tells nothing. {trouble(replay)}")

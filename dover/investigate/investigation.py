@@ -73,6 +73,7 @@ def new_investigation(setup: Setup) -> Investigation:
         protocol=setup.options.protocol,
         debugger=llm and llm.model,
         recorded_replies=setup.options.replies_are_recorded(scenario),
+        complaint=scenario.complaint,
         revealed_expected=scenario.reveal_expected and llm is not None,
         budget=scenario.budget,
     )

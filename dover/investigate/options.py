@@ -46,3 +46,8 @@ class Progress:
     """The task under investigation, where there are several."""
     spent: Spend
     budget: Budget
+
+
+def reporter(on_progress: Callable[[Progress], None], scenario: Scenario) -> Callable[[str], None]:
+    """Reports what is done before anything has been spent."""
+    return lambda activity: on_progress(Progress(activity, None, Spend(), scenario.budget))

@@ -89,11 +89,15 @@ class Catalogue:
     def _open_pin(self, pin: Pin) -> LoadedCase:
         """Today's scenario outranks the copy, so that a new stub holds for old pins too."""
         if pin.source and pin.source.is_file():
-            scenario = self._scenario(pin.source)
+            scenario, copy = self._scenario(pin.source), pin.scenario()
+            if copy.complaint:  # Its rubric is in no scenario.
+                judged = scenario.model_copy(update={"complaint": copy.complaint})
+                return LoadedCase(judged, copy.cases[0], pin)
             if case := pin.case_in(scenario):
                 return LoadedCase(scenario, case, pin)
             lacks = f"{self._name(pin.source)} lacks this task, so the pinned checks were used."
-            return LoadedCase(scenario, pin.scenario().cases[0], pin, lacks)
+            has_tasks = any(case.task or case.turns for case in scenario.cases)
+            return LoadedCase(scenario, copy.cases[0], pin, lacks if has_tasks else "")
         copy = pin.scenario()
         copy.timeout = copy.timeout  # Set, since a command with no scenario file has no limit.
         gone = pin.source and f"{self._name(pin.source)} is gone, so the pinned copy was used."

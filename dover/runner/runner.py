@@ -17,10 +17,10 @@ from dover.edits.patch import PatchSource
 from dover.errors import BadInput, CouldNotTell
 from dover.project import git
 from dover.project.versions import Version
-from dover.runner import replies
+from dover.runner import fidelity, replies
 from dover.runner.consent import Consent, Permission, mistyped_stubs
 from dover.runner.copies import Workspace, Workspaces, project_root
-from dover.runner.environment import environment, redactor_for, unnamed_variables
+from dover.runner.environment import environment, keys_for, redactor_for, unnamed_variables
 from dover.runner.launcher import Worker
 from dover.runner.monitor import WorkerMonitor
 from dover.runner.starts import StartPlan, note_cold_start
@@ -32,6 +32,7 @@ from dover.trace.cost import Cost
 from dover.trace.model import Fork, Instructions, Note, Run
 from dover.trace.redact import Redactor
 from dover.trace.store import Store, new_id
+from dover.trace.traced import Trace
 
 if TYPE_CHECKING:
     from dover.llm import Llm
@@ -120,6 +121,16 @@ class Runner:
         header.amendments, header.internal = list(amendments), start is not None or read_only
         return self._run(header, case, meter, start=start, read_only=read_only)
 
+    def record_trace(self, trace: Trace, case: Case, *, live: bool = False) -> Run:
+        """Records a run whose calls `trace` answers. With `live`, it goes on where that cannot.
+
+        Like a replay, it writes to none of the app's checkpointers and stores.
+        """
+        header = self._header(case=case.name, task=case.task, turns=case.turns)
+        # An empty recording gives it the guards and the stand-in keys of an unedited replay.
+        guards = Run(id=trace.id, state={"keys": keys_for(trace)})
+        return self._run(header, case, None, None if live else guards, start={}, trace=trace)
+
     def prepare(self, run: Run, fork: Fork | None) -> None:
         """Refuses a fork that does not fit, and asks for consent. `replay` does so too."""
         edits.validate(run, fork)
@@ -177,6 +188,7 @@ class Runner:
         tolerant: bool = False,
         start: dict[str, Any] | None = None,
         read_only: bool = False,
+        trace: Trace | None = None,
     ) -> Run:
         self.permission.check_stubs()
         if meter and any(check.kind == "judge" for check in case.expect):
@@ -195,9 +207,10 @@ class Runner:
             run=header,
             journal=self.store.path(header.id),
             recording=recording,
+            trace=trace,
             start=start,
             read_only=read_only,
-            rationed=bool(meter or self._replies_file or recording),
+            rationed=bool(meter or self._replies_file or (recording and not trace)),
             consented=self.permission.given,
             tolerant=tolerant,
             may_restart=recording is not None or not self._in_place,
@@ -293,6 +306,9 @@ class Runner:
             _add_note(run, writer, Note(kind="state", text=text))
         if job.recording is None and self._recorded_replies and self._recorded_replies.note:
             _add_note(run, writer, Note(kind="replies", text=redactor(self._recorded_replies.note)))
+        if job.trace:
+            for note in fidelity.conclude(job.trace, run):
+                _add_note(run, writer, Note(**redactor.record(journal.fields(note))))
         if run.problem or run.error:
             run.status = "error" if run.problem else "failed"
         else:

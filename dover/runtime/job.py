@@ -8,6 +8,7 @@ from pydantic import Field
 from dover.scenario import Case, Scenario
 from dover.trace.model import CheckResult, Problem, Run
 from dover.trace.shape import Shape
+from dover.trace.traced import Trace
 
 
 class WorkerJob(Shape):
@@ -19,6 +20,9 @@ class WorkerJob(Shape):
     """The new run's header."""
     journal: Path
     recording: Run | None = None
+    trace: Trace | None = None
+    """What answers the run's calls in place of a recording's steps. With no `recording`, the run
+    goes live where the trace has no answer."""
     start: dict[str, Any] | None = None
     """The state of an earlier run, for a whole run that is an experiment on it."""
     read_only: bool = False

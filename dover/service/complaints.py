@@ -5,11 +5,12 @@ from collections.abc import Callable, Sequence
 from dover.budget import Spend
 from dover.checks.judge import judge
 from dover.errors import BadInput, CouldNotTell
+from dover.findings import Archive
 from dover.investigate import Progress
 from dover.llm import Llm
 from dover.scenario import Check, Scenario
 from dover.text import one_line
-from dover.trace.model import Run
+from dover.trace.model import CheckResult, Run
 from dover.trace.store import Store
 
 _RUBRIC = (
@@ -30,6 +31,33 @@ def judged_by(complaint: str, scenario: Scenario, runs: Sequence[Run]) -> Scenar
     for case in [*map(scenario.case_for, runs)] or scenario.cases:
         cases[case.name] = case.model_copy(update={"expect": expect})
     return scenario.model_copy(update={"cases": [*cases.values()], "complaint": complaint})
+
+
+def apply(complaint: str | None, scenario: Scenario, runs: Sequence[Run], store: Store) -> Scenario:
+    """The scenario as it judges these runs. One with no check keeps its earlier complaint."""
+    if complaint is None and len(runs) == 1 and not scenario.case_for(runs[0]).expect:
+        complaint = about(runs[0], store)
+    return scenario if complaint is None else judged_by(complaint, scenario, runs)
+
+
+def about(run: Run, store: Store) -> str | None:
+    """The complaint with which a run was last investigated, or else made."""
+    investigation = Archive(store.home).about(run.id)
+    return (investigation and investigation.complaint) or run.complaint
+
+
+def for_pin(scenario: Scenario, run: Run, store: Store) -> tuple[Scenario, Run]:
+    """A run that was complained of is pinned with the rubric, and with the judge's verdict."""
+    if (complaint := about(run, store)) is None:
+        return scenario, run
+    scenario = judged_by(complaint, scenario, [run])
+    if run.complaint == complaint:
+        return scenario, run
+    # No investigation begins unless the judge fails the run.
+    [check] = scenario.case_for(run).expect
+    verdict = CheckResult(check=str(check), passed=False, message=f"Complaint: {complaint}")
+    judged = {"complaint": complaint, "status": "failed", "checks": [] if run.error else [verdict]}
+    return scenario, run.model_copy(update=judged)
 
 
 def require_that_it_fails(

@@ -9,10 +9,14 @@ from dover.errors import BadInput, CouldNotTell
 from dover.experiments.paired import RULES
 from dover.findings import Investigation
 from dover.investigate import Options, Plan, Progress
+from dover.investigate.options import reporter
 from dover.runner.cancellation import Cancellation
 from dover.scenario import Scenario, load
-from dover.service import complaints
+from dover.service import complaints, importing
+from dover.service.importing import TraceRecorder
 from dover.service.inputs import RunReference, check_destination, require_positive
+from dover.trace.model import Run
+from dover.trace.traced import Trace
 
 
 class _Abandoned(BaseException):
@@ -25,6 +29,7 @@ def debug(
     options: Options,
     *,
     complaint: str | None = None,
+    pick: str | None = None,
     on_progress: Callable[[Progress], None] = lambda progress: None,
     cancel: Cancellation | None = None,
 ) -> Investigation:
@@ -38,8 +43,8 @@ def debug(
             raise _Abandoned
         on_progress(progress)
 
-    loaded, options = resolve(scenario, runs, options, complaint)
     try:
+        loaded, options = resolve(scenario, runs, options, complaint, pick, report_progress, cancel)
         if complaint is not None:
             complaints.require_that_it_fails(loaded, options.runs, options.store, report_progress)
         return investigate.investigate(loaded, options, on_progress=report_progress, cancel=cancel)
@@ -52,9 +57,13 @@ def plan(
     runs: Sequence[RunReference],
     options: Options,
     complaint: str | None = None,
+    pick: str | None = None,
 ) -> Plan:
     """What `debug` would do and cost. Nothing is run."""
-    return investigate.plan(*resolve(scenario, runs, options, complaint))
+    loaded, found = _load(scenario, runs, options, pick)
+    given = [*map(importing.sketch, found)]
+    loaded = complaints.apply(complaint, loaded, given, options.store)
+    return investigate.plan(loaded, replace(options, runs=given))
 
 
 def resolve(
@@ -62,14 +71,24 @@ def resolve(
     runs: Sequence[RunReference],
     options: Options,
     complaint: str | None = None,
+    pick: str | None = None,
+    on_progress: Callable[[Progress], None] = lambda progress: None,
+    cancel: Cancellation | None = None,
 ) -> tuple[Scenario, Options]:
-    """Checks the options, loads the scenario, and puts the runs in the options."""
+    """Loads the scenario, and puts the runs in the options. A log is made into a recording."""
+    loaded, found = _load(scenario, runs, options, pick)
+    recorder = TraceRecorder(loaded, options.store, options.live, options.consent, cancel=cancel)
+    given = [recorder.usable(each, reporter(on_progress, loaded)) for each in found]
+    return complaints.apply(complaint, loaded, given, options.store), replace(options, runs=given)
+
+
+def _load(
+    scenario: str | Path, runs: Sequence[RunReference], options: Options, pick: str | None
+) -> tuple[Scenario, list[Run | Trace]]:
+    """Checks the options, and loads the scenario and the runs."""
     require_positive(jobs=options.jobs)
     if options.protocol not in RULES:
         raise BadInput(f"There is no protocol {options.protocol!r}.", "Choose `dover` or `paper`.")
     loaded = load(scenario, needs_task=not runs)
     check_destination(options.report, scenario, *runs)
-    options = replace(options, runs=[options.store.find(run) for run in runs])
-    if complaint is not None:
-        loaded = complaints.judged_by(complaint, loaded, options.runs)
-    return loaded, options
+    return loaded, [importing.find(run, options.store, pick) for run in runs]

@@ -204,16 +204,17 @@ def _task_forms(trace: Trace, scenario: Scenario) -> Iterator[list[Any]]:
         forms = [[form for form in forms[0] if isinstance(form, str)] or built_in]
     if not all(forms):
         return
+    # What a person answered to a run that had paused need not be a turn.
+    if asked := [
+        each[0] for each, turn in zip(forms, trace.turns, strict=False) if not turn.resumes
+    ]:
+        yield asked
     for rank in range(max(map(len, forms))):
         yield [each[min(rank, len(each) - 1)] for each in forms]
     said = [each.step for each in trace.steps if each.step.agent != "system"]
     turns = [step.text for step in said if step.kind in ("task", "human")]
     if turns[1:] and not scenario.command:
         yield turns
-    if (
-        any(turn.resumes for turn in trace.turns) and not trace.turns[0].resumes
-    ):  # What a person said is then no turn.
-        yield [each[0] for each, turn in zip(forms, trace.turns, strict=False) if not turn.resumes]
     opening = as_text([trace.turns[0].text, trace.turns[0].input])
     for tasks in (case.turns or [case.task] for case in scenario.cases):
         if isinstance(tasks[0], str) and as_text([tasks[0]])[2:-2] in opening:

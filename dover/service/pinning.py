@@ -16,12 +16,15 @@ from dover.regression.detect import PIN_FILE
 from dover.regression.pins import Pin, PinnedEdit
 from dover.regression.rewriting import with_numbers_masked
 from dover.scenario import Case, Scenario
+from dover.service import complaints, importing
+from dover.service.importing import TraceRecorder
 from dover.service.inputs import scenario_of
 from dover.trace.model import Run
 from dover.trace.shape import Shape
-from dover.trace.store import Store
+from dover.trace.store import Store, is_log
 
 DEFAULT_FOLDER = Path("pins")
+_FINDINGS = "findings.json"
 
 
 Replace = bool | Callable[[str], bool]
@@ -48,10 +51,13 @@ def pin(
     out: Path = DEFAULT_FOLDER,
     name: str | None = None,
     scenario_file: Path | None = None,
+    pick: str | None = None,
     force: Replace = False,
     on_pin: Callable[[Pinned], None] = lambda pinned: None,
 ) -> list[Pinned]:
     """Pins a run, or each failure of an investigation. By default, whichever came last."""
+    if reference and Path(reference).name != _FINDINGS and is_log(reference):
+        reference = _recording_of(reference, scenario_file, pick).id
     chosen = _choose(reference, Store())
     if name and len(chosen) > 1:
         raise BadInput(
@@ -96,11 +102,13 @@ def pin_run(
         )
     if scenario.folder.is_relative_to(store.home.resolve()):
         scenario = _out_of_the_store(scenario, store)
+    scenario, run = complaints.for_pin(scenario, run, store)
     case = scenario.case_for(run)
     if not case.expect:
         raise BadInput(
             f"Nothing says what the task of run {run.id} should give, so it would make no test.",
-            "Add a check to the scenario, such as `expect: {contains: TEXT}`.",
+            "Add a check to the scenario, such as `expect: {contains: TEXT}`, or first say what "
+            f"was wrong: `dover debug SCENARIO --run {run.id} --complaint TEXT`.",
         )
     unchecked = run.status == "unchecked" and not run.checks
     investigation = Archive(store.home).about(run.id)
@@ -156,6 +164,12 @@ def _set_aside(old: Pin, new: Pin, scenario: Scenario, store: Store) -> list[str
     return [f"The failure's pin held {' and '.join(lost)}. It is kept in {os.path.relpath(copy)}."]
 
 
+def _recording_of(log: str, scenario_file: Path | None, pick: str | None) -> Run:
+    found = importing.find(log, store := Store(), pick)
+    scenario = importing.scenario_for(found, scenario_file)
+    return TraceRecorder(scenario, store).usable(found)
+
+
 def _choose(reference: str | None, store: Store) -> list[tuple[Run, list[Experiment] | None]]:
     """The runs, with their edits, that a person means. With no reference: whatever came last."""
     archive = Archive(store.home)
@@ -167,7 +181,7 @@ def _choose(reference: str | None, store: Store) -> list[tuple[Run, list[Experim
         found = archive.load(ids[-1])
     elif reference[:1].isdigit() and not Path(reference).is_file():
         found = archive.find(reference)  # An investigation's id starts with its date.
-    elif Path(reference).name == "findings.json":
+    elif Path(reference).name == _FINDINGS:
         found = archive.find(reference)
     else:
         return [(store.find(reference), None)]
@@ -217,7 +231,8 @@ def _mended_pin(out: Path, run: Run, scenario: Scenario, case: Case) -> Path | N
     for file in sorted(out.glob(f"*/{PIN_FILE}")) if run.version and run.status == "passed" else []:
         with suppress(BadInput):
             pinned = Pin.read(file.parent)
-            same = pinned.source == scenario.path and pinned.case_in(scenario) == case
+            its_case = pinned.case_in(scenario) or pinned.scenario().cases[0]
+            same = pinned.source == scenario.path and its_case == case
             if same and (failure := pinned.runs()[0]).status == "failed":
                 failures[failure.id] = file.parent
     return failures.get(run.parent or "") or next(iter(failures.values()), None)

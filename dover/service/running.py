@@ -1,5 +1,6 @@
 """The operations that run the app without judging an edit: `record` and `replay`."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,12 +14,15 @@ from dover.runner import Runner
 from dover.runner.cancellation import Cancellation
 from dover.runner.consent import Consent
 from dover.scenario import Case, Scenario, load
+from dover.service import importing
+from dover.service.importing import TraceRecorder
 from dover.service.inputs import RunReference, require_positive, scenario_of
 from dover.trace.cost import Cost
 from dover.trace.model import Fork, Instructions, Run
 from dover.trace.names import addressee, steps_of
 from dover.trace.store import Store
 from dover.trace.summary import summarise
+from dover.trace.traced import Trace
 
 
 def record(
@@ -50,19 +54,32 @@ def replay(
     describe: tuple[str, str] | None = None,
     repeat: int = 1,
     scenario: str | Path | None = None,
+    pick: str | None = None,
     jobs: int = 1,
     consent: Consent = False,
     live: bool = False,
     save_replies: Path | None = None,
+    on_trace: Callable[[str], None] = lambda text: None,
     cancel: Cancellation | None = None,
 ) -> list[Run]:
-    """Replays a recording `repeat` times.
+    """Replays a recording `repeat` times. A log is first made into one, and with no change and
+    no repeat, that is the result. The steps of a log are numbered as `show` numbers them.
 
     `edit` is (step, text), `instruct` (agent, text), and `describe` (tool or tool:parameter, text).
     """
     require_positive(repeat=repeat, jobs=jobs)
-    recording = Store().find(run)
-    loaded = scenario_of(recording, scenario)
+    if isinstance(recording := importing.find(run, store := Store(), pick), Trace):
+        trace, loaded = recording, importing.scenario_for(recording, scenario)
+        is_forked = bool(edit or instruct or describe) or from_step is not None
+        recorder = TraceRecorder(loaded, store, live and not is_forked, consent, cancel=cancel)
+        recording = recorder.record(trace)
+        if not is_forked and (repeat == 1 or recording.problem):
+            return [recording]
+        on_trace(f"{recording.trace} It is kept as run {recording.id}.")
+        edit = edit and (importing.step_in(recording, trace, edit[0]), edit[1])
+        from_step = from_step and importing.step_in(recording, trace, from_step)
+    else:
+        loaded = scenario_of(recording, scenario)
     if describe and (edit or instruct):
         raise BadInput(
             "A replay makes one change, and a new description is one.",

@@ -8,13 +8,16 @@ from dover.errors import BadInput
 from dover.findings.verification import Verification
 from dover.investigate import Options, Progress, verification
 from dover.investigate.change import read_change
+from dover.investigate.options import reporter
 from dover.regression.pins import Pin
 from dover.runner import Runner
 from dover.runner.cancellation import Cancellation
 from dover.scenario import load
-from dover.service import complaints
+from dover.service import complaints, importing
+from dover.service.importing import TraceRecorder
 from dover.service.inputs import RunReference, check_destination, require_positive
 from dover.trace.model import Run
+from dover.trace.traced import Trace
 
 
 def verify(
@@ -25,6 +28,7 @@ def verify(
     against: str | None = None,
     patch: Path | None = None,
     complaint: str | None = None,
+    pick: str | None = None,
     on_progress: Callable[[Progress], None] = lambda progress: None,
     cancel: Cancellation | None = None,
 ) -> Verification:
@@ -40,11 +44,20 @@ def verify(
         )
     loaded = load(scenario, needs_task=run is None)
     check_destination(options.report, *filter(None, [scenario, run, patch]))
-    options = replace(options, runs=[] if run is None else [_find(run, options)])
-    change = read_change(loaded, against=against, patch=patch, runs=options.runs)
+    found = [] if run is None else [_find(run, options, pick)]
+    recorded = [each for each in found if isinstance(each, Run)]
+    change = read_change(loaded, against=against, patch=patch, runs=recorded)
+    # A trace shows the failure, so it is the old code that made it.
+    recorder = TraceRecorder(
+        change.old_scenario, options.store, options.live, options.consent, change.old, cancel
+    )
+    say = reporter(on_progress, loaded)
+    options = replace(options, runs=[recorder.usable(each, say) for each in found])
+    change.old_scenario, change.new_scenario = (
+        complaints.apply(complaint, each, options.runs, options.store)
+        for each in (change.old_scenario, change.new_scenario)
+    )
     if complaint is not None:
-        change.old_scenario = complaints.judged_by(complaint, change.old_scenario, options.runs)
-        change.new_scenario = complaints.judged_by(complaint, change.new_scenario, options.runs)
         complaints.require_that_it_fails(
             change.new_scenario, options.runs, options.store, on_progress
         )
@@ -56,6 +69,8 @@ def verify(
         return verification.verify(change, runner, options, on_progress)
 
 
-def _find(run: RunReference, options: Options) -> Run:
+def _find(run: RunReference, options: Options, pick: str | None) -> Run | Trace:
     """A pin's folder stands for the run that it holds."""
-    return Pin.read(Path(run)).runs()[0] if Path(run).is_dir() else options.store.find(run)
+    if Path(run).is_dir():
+        return Pin.read(Path(run)).runs()[0]
+    return importing.find(run, options.store, pick)

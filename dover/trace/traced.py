@@ -89,8 +89,8 @@ class Trace(Shape):
     def place(self, position: int) -> str:
         """A step's name in messages. The position after the last step has one too."""
         traced = self.steps[min(position, len(self.steps) - 1)]
-        words = f"step {self.index(position)}"
-        return f"{words} of trace {traced.trace}" if len(self.turns) > 1 else words
+        name = f"trace {traced.trace}" if self.turns[1:] else "the trace"
+        return f"step {self.index(position)} of {name}"
 
     def index(self, position: int) -> int:
         if position < len(self.steps):

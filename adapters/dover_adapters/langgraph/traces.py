@@ -1,6 +1,7 @@
 """LangGraph's own values, rebuilt from the JSON in which tracers save a tool's output."""
 
 import json
+from collections import defaultdict
 from contextlib import suppress
 from typing import Any
 
@@ -8,19 +9,20 @@ from langchain_core.documents import Document
 from langchain_core.messages import BaseMessage, convert_to_messages
 from langgraph.types import Command, Send
 
+_Known = dict[tuple[Any, ...], list[BaseMessage]]
+
 
 def command(saved: Any, state: dict[str, Any]) -> Command[Any] | None:
     """The command that a tool returned, if it did. `state` is that of the tool's node."""
     fields = _fields(saved)
     if not {"update", "goto"} <= fields.keys():
         return None
-    known = {
-        message.id: message
-        for history in state.values()
-        if isinstance(history, list)
-        for message in history
-        if isinstance(message, BaseMessage)
-    }
+    # A command often repeats the history, whose ids were others when it was traced.
+    known: _Known = defaultdict(list)
+    for history in state.values():
+        for message in history if isinstance(history, list) else []:
+            if isinstance(message, BaseMessage):
+                known[_gist(message)].append(message)
     goto = fields["goto"]
     return Command(
         graph=Command.PARENT if fields.get("graph") == Command.PARENT else None,
@@ -39,7 +41,7 @@ def documents(saved: Any) -> list[Document]:
     return [each for each in found if isinstance(each, Document)] if isinstance(found, list) else []
 
 
-def _revived(data: Any, known: dict[str | None, BaseMessage]) -> Any:
+def _revived(data: Any, known: _Known) -> Any:
     if isinstance(data, list):
         return [_revived(item, known) for item in data]
     if not isinstance(data, dict):
@@ -50,8 +52,16 @@ def _revived(data: Any, known: dict[str | None, BaseMessage]) -> Any:
     if {"node", "arg"} <= fields.keys():
         return Send(fields["node"], _revived(fields["arg"], known))
     if "content" in fields and fields.get("type") in ("human", "ai", "tool", "system"):
-        return known.get(fields.get("id") or "") or convert_to_messages([fields])[0]
+        [message] = convert_to_messages([fields])
+        same = known.get(_gist(message)) or [message]
+        same.append(same.pop(0))  # A message may be said twice.
+        return same[-1]
     return {key: _revived(item, known) for key, item in data.items()}
+
+
+def _gist(message: BaseMessage) -> tuple[Any, ...]:
+    calls = [call["id"] for call in getattr(message, "tool_calls", [])]
+    return message.type, str(message.text), getattr(message, "tool_call_id", None), *calls
 
 
 def _fields(saved: Any) -> dict[str, Any]:

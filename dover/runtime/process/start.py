@@ -13,11 +13,15 @@ from dover.runtime.replay.supervised import SupervisedSession
 
 
 def start(job: WorkerJob, channel: Channel) -> SupervisedSession:
-    session = (
-        ReplaySession(job, job.recording, channel)
-        if job.recording
-        else SupervisedSession(job, channel)
-    )
+    session: SupervisedSession
+    if job.trace:
+        from dover.runtime.replay.traced import TraceSession
+
+        session = TraceSession(job, job.trace, channel)
+    elif job.recording:
+        session = ReplaySession(job, job.recording, channel)
+    else:
+        session = SupervisedSession(job, channel)
     ProcessScope.root = lambda: session.root if session.open else None
     return session
 

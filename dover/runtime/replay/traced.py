@@ -279,7 +279,7 @@ class TraceSession(SupervisedSession):
             unmatched.problem,
             " ".join(
                 [
-                    f"The run was stopped at {trace.place(position)} of the trace.",
+                    f"The run was stopped at {trace.place(position)}.",
                     unmatched.how,
                     *lacks,
                     _FIXES[unmatched.problem],
