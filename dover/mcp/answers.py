@@ -23,6 +23,7 @@ from dover.mcp.paging import Answer, Fields, clip, compact, pieces, spell
 from dover.project.prompts import PromptFinder
 from dover.service.pinning import Pinned, check_command
 from dover.text import as_text, count, one_line
+from dover.trace.cost import Cost
 from dover.trace.model import Location, Run, Step
 
 _LISTED = 8
@@ -100,6 +101,8 @@ def of_ranking(run: Run, ranking: Ranking, named: Fields) -> Answer:
 def of_replays(runs: Sequence[Run]) -> Answer:
     """The last replay, from its fork on, and the tally of all."""
     last = runs[-1]
+    if last.parent is None:  # A trace was made into a recording.
+        return of_run(last)
     tally = Tally.of([run for run in runs if run.status != "error"])
     summary = f"{_outcome(last)} " if len(runs) == 1 or not tally.total else ""
     if len(runs) > 1 and tally.total:
@@ -107,6 +110,7 @@ def of_replays(runs: Sequence[Run]) -> Answer:
     if last.fork:
         summary += "Replays have no control, so they are no proof of a fix."
     fields = _facts(last) | {"passed": tally.passed, "total": tally.total}
+    fields["cost"] = str(sum((run.cost for run in runs), Cost())) or None
     fields["runs"] = [run.id for run in runs[:100]] if len(runs) > 1 else None
     items = [_step(step, 300) for step in last.steps[last.fork.step if last.fork else 0 :]]
     advice = [f"{_MEND} with the original run, {last.parent}."]
@@ -199,16 +203,18 @@ def _facts(run: Run) -> Fields:
         "traceback": clip(run.traceback, 1600),
         "stop_reason": run.stop_reason and str(run.stop_reason),
         "diverged_at": run.diverged_at,
+        "trace": run.trace and str(run.trace),
+        "cost": str(run.cost) or None,
         "notes": _notes(note.text for note in run.notes),
     }
 
 
 def _after(run: Run, named: Fields) -> list[str]:
+    scenario = _near(run.scenario) or "SCENARIO"
     if run.status == "passed":
         return [f"Keep it as a test: {call('pin', **named)}"]
     if run.status == "error":
         return ["Mend what `error` names, and run it again."]
-    scenario = _near(run.scenario) or "SCENARIO"
     advice = [
         f"Rank its steps, which runs nothing: {call('locate', **named)}",
         f"Or find the cause by experiment: {call('debug', scenario=scenario, **named)}",

@@ -4,6 +4,7 @@ import os
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from dover.errors import BadInput
 from dover.files import read_env
@@ -41,7 +42,9 @@ class Limits:
                     f"Only the user can let dover {_GRANTS[name]}.",
                     f"Leave `{name}` out, or ask them to start the server as `dover mcp --{name}`.",
                 )
-        declined = {name: False for name, wanted in asked.items() if wanted is False}
+        declined: dict[str, Any] = {
+            name: False for name, wanted in asked.items() if wanted is False
+        }
         return replace(self, jobs=min(jobs or self.jobs, self.jobs), **declined)
 
     @property

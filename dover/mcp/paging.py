@@ -31,7 +31,8 @@ class Answer:
                 f"There are {len(self.items)} {self.noun}, so none is at offset {offset}.",
                 "Start at 0, and go on from each answer's `next_offset`.",
             )
-        shown, size = [], 0
+        shown: list[Fields] = []
+        size = 0
         for item in map(compact, self.items[offset:]):
             size += len(spell(item))
             if shown and size > _PAGE:
