@@ -19,18 +19,29 @@ from dover.mcp.jobs import ToolJob
 from dover.mcp.limits import Limits
 from dover.mcp.paging import Answer, Fields
 from dover.report.masking import masked
-from dover.scenario import load
-from dover.service import debugging, locating, pinning, reading, running, setting_up, verifying
+from dover.scenario import Scenario, load
+from dover.service import (
+    debugging,
+    importing,
+    locating,
+    pinning,
+    reading,
+    running,
+    setting_up,
+    verifying,
+)
 from dover.service.inputs import scenario_of
 from dover.trace.model import Run
-from dover.trace.store import Store
+from dover.trace.store import Store, is_log
 
 K = TypeVar("K")
 
 RunName = Annotated[str, Field(description="A run's id, `last`, or a journal, log or trace file.")]
-Failure = Annotated[str | None, Field(description="The failed run. Default: run the tasks first.")]
+Failure = Annotated[str | None, Field(description="A failed run or trace. Default: run the tasks.")]
 ScenarioPath = Annotated[str, Field(description="A scenario file.")]
-OtherScenario = Annotated[str | None, Field(description="Default: the run's own scenario file.")]
+OtherScenario = Annotated[
+    str | None, Field(description="Default: the run's own. A trace needs one.")
+]
 Pick = Annotated[str | None, Field(description="Which run of a file that holds several.")]
 Complaint = Annotated[
     str | None, Field(description="What was wrong, in words, in place of the scenario's `expect`.")
@@ -173,11 +184,12 @@ class ReplayTool(RunsTheApp):
     describe: dict[str, str] | None = Field(None, description='{"TOOL": "its new description"}')
     repeat: int = Field(1, ge=1)
     scenario: OtherScenario = None
+    pick: Pick = None
 
     def perform(self, limits: Limits, job: ToolJob) -> Answer:
         limits, scenario = self.within(limits), limits.optional_path(self.scenario)
-        run = _with_its_app(self.run, scenario, limits)
-        if self.repeat > (most := scenario_of(run, scenario).budget.replays):
+        most = _scenario_for(self.run, self.pick, scenario, limits).budget.replays
+        if self.repeat > most:
             raise BadInput(
                 f"`repeat` is {self.repeat:,}, and the scenario's budget is {most:,} replays.",
                 "Ask for fewer.",
@@ -191,6 +203,7 @@ class ReplayTool(RunsTheApp):
             describe=_only_pair(self.describe),
             repeat=self.repeat,
             scenario=scenario,
+            pick=self.pick,
             jobs=limits.jobs,
             consent=limits.consent,
             live=limits.live,
@@ -205,6 +218,7 @@ class DebugTool(RunsTheApp):
 
     scenario: ScenarioPath
     run: Failure = None
+    pick: Pick = None
     complaint: Complaint = None
     dry_run: bool = Field(False, description="Give the plan and its cost, and run nothing.")
     fresh: bool = Field(False, description="Do not resume interrupted work.")
@@ -217,12 +231,15 @@ class DebugTool(RunsTheApp):
         options = self.within(limits).options(self.report)
         options = replace(options, fresh=self.fresh, ranker=limits.optional_path(self.ranker))
         if self.dry_run:
-            return answers.of_plan(debugging.plan(scenario, runs, options, self.complaint))
+            return answers.of_plan(
+                debugging.plan(scenario, runs, options, self.complaint, self.pick)
+            )
         found = debugging.debug(
             scenario,
             runs,
             options,
             complaint=self.complaint,
+            pick=self.pick,
             on_progress=lambda progress: job.report(_in_words(progress)),
             cancel=job.cancel,
         )
@@ -236,6 +253,7 @@ class VerifyTool(RunsTheApp):
 
     scenario: ScenarioPath
     run: Failure = None
+    pick: Pick = None
     against: str | None = Field(None, description="The commit of the old code. Default: HEAD.")
     patch: str | None = Field(None, description="A unified diff not yet applied: text or a file.")
     complaint: Complaint = None
@@ -256,6 +274,7 @@ class VerifyTool(RunsTheApp):
                 against=self.against,
                 patch=patch,
                 complaint=self.complaint,
+                pick=self.pick,
                 on_progress=lambda progress: job.report(_in_words(progress)),
                 cancel=job.cancel,
             )
@@ -270,11 +289,15 @@ class PinTool(Operation):
     name: str | None = Field(None, description="The pin's folder. Default: from its task.")
     out: str = Field(str(pinning.DEFAULT_FOLDER), description="The folder of pins.")
     scenario: OtherScenario = None
+    pick: Pick = None
 
     def perform(self, limits: Limits, job: ToolJob) -> Answer:
         scenario, out = limits.optional_path(self.scenario), limits.pins(self.out)
-        _with_its_app(self.run, scenario, limits)
-        pins = pinning.pin(self.run, out=out, name=self.name, scenario_file=scenario)
+        loaded, run = _scenario_for(self.run, self.pick, scenario, limits), self.run
+        if is_log(run):
+            recorder = importing.TraceRecorder(loaded, Store(), cancel=job.cancel)
+            run = recorder.usable(importing.find(run, Store(), self.pick), job.report).id
+        pins = pinning.pin(run, out=out, name=self.name, scenario_file=scenario)
         return answers.of_pins(pins, out)
 
 
@@ -309,12 +332,14 @@ TOOLS: dict[str, type[Arguments]] = {
 }
 
 
-def _with_its_app(reference: str, scenario: Path | None, limits: Limits) -> Run:
-    """The run, if the app that goes with it is this project's."""
-    run = Store().find(limits.run(reference))
-    if scenario is None:
-        limits.check_origin(run)
-    return run
+def _scenario_for(reference: str, pick: str | None, given: Path | None, limits: Limits) -> Scenario:
+    """The scenario given, or else the run's own, if that is one of this project's."""
+    limits.run(reference)
+    if given:
+        return load(given, needs_task=False)
+    run = Store().find(reference, pick)
+    limits.check_origin(run)
+    return scenario_of(run)
 
 
 def _masked(run: Run, ranking: Ranking, limits: Limits) -> tuple[Run, Ranking]:

@@ -1,6 +1,7 @@
 """What an assistant can get done with the tools alone."""
 
 import json
+import shutil
 import sys
 from pathlib import Path
 
@@ -74,6 +75,25 @@ async def test_from_an_app_with_no_scenario_to_a_verified_edit_of_the_working_tr
         # The same server must see each new edit of the source.
         Path("app.py").write_text(source.replace(*MEND))
         assert (await assistant.follow(failed["next"][2]))["verdict"] == "validated"
+
+
+@slow
+@pytest.mark.anyio
+async def test_a_trace_stands_in_for_a_recording(cli, server):
+    open_shop()
+    cli("record", "scenario.yaml")
+    Path("trace.log").write_text(cli("export", "last").stdout)
+    shutil.rmtree(".dover")
+    trace, calls = {"run": "trace.log", "pick": 0, "scenario": "scenario.yaml"}, len(server.calls)
+    async with connect() as assistant:
+        assert "--scenario" in await assistant.refusal("replay", run="trace.log")
+        replayed = await assistant.finish("replay", **trace)
+        assert (replayed["output"], len(server.calls)) == ("refunded 30.", calls)
+        assert replayed["trace"]
+        assert (await assistant.call("debug", **trace, dry_run=True))["tasks"] == 1
+        assert (await assistant.finish("pin", **trace))["pins"][0]["status"] == "failed"
+        verified = await assistant.finish("verify", **trace, patch=diff_of(*MEND))
+        assert verified["verdict"] == "validated"
 
 
 @slow
