@@ -11,7 +11,7 @@ from pathlib import Path
 from dover import checks
 from dover.errors import BadInput
 from dover.findings import Archive, Experiment, Investigation
-from dover.findings.archive import HandExperiments
+from dover.findings.archive import HandExperiments, Verifications
 from dover.regression.detect import PIN_FILE
 from dover.regression.pins import Pin, PinnedEdit
 from dover.regression.rewriting import with_numbers_masked
@@ -172,22 +172,29 @@ def _recording_of(log: str, scenario_file: Path | None, pick: str | None) -> Run
 
 def _choose(reference: str | None, store: Store) -> list[tuple[Run, list[Experiment] | None]]:
     """The runs, with their edits, that a person means. With no reference: whatever came last."""
-    archive = Archive(store.home)
-    if reference is None:
-        run, ids = store.find("last"), archive.ids()
-        recorded = store.path(run.id).stat().st_mtime
-        if not ids or archive.folder(ids[-1]).stat().st_mtime < recorded:
-            return [(run, None)]
-        found = archive.load(ids[-1])
-    elif reference[:1].isdigit() and not Path(reference).is_file():
-        found = archive.find(reference)  # An investigation's id starts with its date.
-    elif Path(reference).name == _FINDINGS:
-        found = archive.find(reference)
-    else:
+    reference = _latest(store) if reference is None else reference
+    starts_with_a_date = reference[:1].isdigit() and not Path(reference).is_file()
+    if not (starts_with_a_date or Path(reference).name == _FINDINGS):
         return [(store.find(reference), None)]
+    found = Archive(store.home).find(reference)
     told = [case for case in found.cases if case.outcome == "explained" or not case.problem]
     cases = [case for case in told if case.outcome != "passed"] or told or found.cases
     return [(store.load(case.run), _repair(found, case.run)) for case in cases]
+
+
+def _latest(store: Store) -> str:
+    """The id of the newest of: the last recording, investigation and verification's passing run."""
+    files = {}
+    with suppress(BadInput):  # `verify` alone leaves no recording.
+        run = store.find("last")
+        files[run.id] = store.path(run.id)
+    archive, verifications = Archive(store.home), Verifications(store.home)
+    for name in archive.ids()[-1:]:
+        files[name] = archive.folder(name) / _FINDINGS
+    for name in verifications.ids()[-1:]:
+        if passing_run := verifications.load(name).passing_run:
+            files[passing_run] = verifications.folder(name) / _FINDINGS
+    return max(files, key=lambda name: files[name].stat().st_mtime_ns, default="last")
 
 
 def _out_of_the_store(scenario: Scenario, store: Store) -> Scenario:

@@ -1,12 +1,14 @@
 import json
+import os
 import shutil
 from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
 
-from dover.findings.archive import HandExperiments
+from dover.findings.archive import HandExperiments, Verifications
 from dover.findings.by_hand import HandExperiment
+from dover.findings.verification import Verification
 from dover.investigate.by_hand import untried
 from dover.regression.pins import Pin
 from dover.regression.rewriting import path_replacer
@@ -216,3 +218,24 @@ def test_a_mended_run_takes_the_place_of_a_failure_whose_edit_is_set_aside(cli):
     warning = cli("pin", "mended").stderr
     assert [each.id for each in Pin.read(folder).runs()] == ["mended"]
     assert contents(Path(warning.partition("It is kept in ")[2].strip().rstrip("."))) == before
+
+
+def test_with_no_argument_the_newest_recording_or_validated_change_is_pinned(cli):
+    store, archive = Store(), Verifications(Store().home)
+    failure = record(write_app("def app(task): return task", task="refunded 4."))
+    mended = {"id": "mended", "parent": failure.id, "version": "patched", "status": "passed"}
+    store.add(failure.model_copy(update=mended))
+
+    def verified(name, passing_run):
+        made = {"id": name, "created": datetime.now(UTC), "against": "HEAD", "diff": ""}
+        return archive.save(Verification(**made, files=[], passing_run=passing_run))
+
+    def pinned():
+        return cli("pin", "--json").json["pins"][0]["run"]
+
+    os.utime(verified("1", "mended"), (0, 0))
+    assert pinned() == failure.id
+    verified("2", "mended")
+    assert pinned() == "mended"
+    verified("3", None)  # The code has changed again, so the earlier pass says nothing of it.
+    assert pinned() == failure.id
