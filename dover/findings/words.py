@@ -54,11 +54,12 @@ def verdict(experiment: Experiment) -> str:
 def conclusion(tested: Experiment | Verification) -> str:
     """The verdict as a sentence. It claims no more than the two pass rates show."""
     edited, control = tested.edited, tested.control
-    is_edit = isinstance(tested, Experiment)
-    this = "this change" if not is_edit else "this patch" if tested.patch else "this edit"
+    this, symptom = "this change", False
+    if isinstance(tested, Experiment):
+        this, symptom = "this patch" if tested.patch else "this edit", tested.symptom
     ahead = edited.rate > control.rate
     if tested.verdict == "validated" and ahead:
-        said = "only mends the final answer" if is_edit and tested.symptom else "helped"
+        said = "only mends the final answer" if symptom else "helped"
     elif tested.verdict == "partially_validated":
         said = "helped, but was not enough"
     elif tested.verdict == "refuted" and clearly_better(control, edited):

@@ -87,8 +87,9 @@ def _publish(found: Verification, change: SourceChange, options: Options) -> Ver
     if len(found.diff) > _LONGEST_DIFF:
         found.diff = f"{found.diff[:_LONGEST_DIFF]}\n[The rest of the diff is left out.]\n"
     found.notes = [*dict.fromkeys(map(mask, [*found.notes, *checks.judge_notes(scenario.cases)]))]
-    for named in (found, *found.tasks):  # A task's name may spell out the start of the task.
-        named.case = named.case and mask(named.case)
+    found.case = found.case and mask(found.case)  # A name may spell out the start of its task.
+    for task in found.tasks:
+        task.case = mask(task.case)
     found.problem, found.report = found.problem and mask(found.problem), str(report)
     archive.save(found)
     write_verification(found, store, report)

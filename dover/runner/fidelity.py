@@ -17,7 +17,8 @@ _TIME = re.compile(r"(?<=\d)T(?=\d\d:)")
 
 def conclude(trace: Trace, run: Run) -> list[Note]:
     """Fills in `run.trace`, makes a run that ends otherwise an error, and returns its notes."""
-    notes, same_output = [], None
+    notes: list[Note] = []
+    same_output = None
     live = (step.effect for step in run.steps if step.source == "live" and step.effect)
     is_live = not all(effect.harmless for effect in live)
     if not (run.steps or run.problem):

@@ -85,7 +85,7 @@ class _ResultCodec(Codec):
         return _Result(value)
 
     def recover(self, traced: TracedResult) -> _Result:
-        error = traced.error and f"{type(traced.error).__name__}: {traced.error}"
+        error = f"{type(traced.error).__name__}: {traced.error}" if traced.error else None
         return _Result(traced.value, error, is_sdk_error=bool(error))
 
 

@@ -116,5 +116,5 @@ def _require_same_start(env: Mapping[str, str], path: list[str]) -> None:
     if adapters.broken:
         raise StartCold(f"dover cannot hook {min(adapters.broken)}, which has been imported.")
     own = (name for name in sorted(preload.libraries) if is_users_module(sys.modules.get(name)))
-    if name := shadowed([e for e in path if e not in sys.path], path) or next(own, None):
-        raise StartCold(f"The app has a module of its own named {name}.")
+    if clash := shadowed([e for e in path if e not in sys.path], path) or next(own, None):
+        raise StartCold(f"The app has a module of its own named {clash}.")

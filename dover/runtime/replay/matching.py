@@ -6,7 +6,7 @@ at a few steps, so that the cost grows in step with the trace.
 """
 
 from collections import OrderedDict, defaultdict
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
@@ -93,7 +93,7 @@ class TraceMatcher:
         def fit(traced: TracedStep) -> tuple[bool, ...]:
             return self._is_agent(traced, agent), has_arguments(traced, action.arguments)
 
-        keys: list[tuple[Hashable, ...]] = [("id", name, action.call_id), ("call", name, given)]
+        keys = [("id", name, action.call_id), ("call", name, given)]
         position = self._best(keys, fit, perfect=(True, True))
         if position is None:
             position = self._best([("tool", name)], lambda each: fit(each)[::-1], (True, True))
@@ -106,7 +106,7 @@ class TraceMatcher:
 
     def _best(
         self,
-        keys: list[tuple[Hashable, ...]],
+        keys: Sequence[tuple[Hashable, ...]],
         fit: Callable[[TracedStep], tuple[bool, ...]],
         perfect: tuple[bool, ...],
     ) -> int | None:

@@ -163,7 +163,7 @@ def _raised(function: Function | None) -> Iterator[str]:
 
 def _caught(caller: SourceLine | None) -> list[str]:
     """The classes that the `try` statements around a line catch, innermost first."""
-    names = []
+    names: list[str] = []
     with suppress(OSError, SyntaxError):
         for node in ast.walk(ast.parse(Path(caller.file).read_bytes())) if caller else ():
             if isinstance(node, ast.Try) and caller:

@@ -163,7 +163,7 @@ def _outline(prompt: list[Said], span: Span) -> TracedPrompt | None:
     system = dict.fromkeys(said.text for said in whole if said.role == "system")
     asked = [said.text for said in prompt if said.role == "user" and said.text]
     last = prompt[-1].results[-1] if prompt and prompt[-1].results else None
-    result = last and Message(role="tool", text=last.text, call_id=last.call_id)
+    result = Message(role="tool", text=last.text, call_id=last.call_id) if last else None
     return TracedPrompt.of("\n\n".join(system), asked, result)
 
 
