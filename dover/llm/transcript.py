@@ -6,6 +6,7 @@ Nothing here reads a run's checks, its case or its scenario, which may hold the 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 from dover.llm.quoting import excerpt, fair_share, quote, tokens
 from dover.text import as_text, count, one_line
@@ -20,6 +21,10 @@ DATA_NOTICE = (
 
 _FRAME = 60
 """Tokens for the tags around a window, and for the lines that say what it leaves out."""
+_GAP = 16
+"""Tokens for one more line that says what is left out."""
+_SHORTEST_LINE = 48
+"""Tokens. Below this a line says nothing, so it is better to leave whole lines out."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +80,23 @@ class Transcript:
         shown = self._grow(range(step, step + 1), steps, space, cap, backwards=True)
         return self._window(frame, shown, cap, whole=shown == steps)
 
+    def side_by_side(self, steps: Sequence[int], room: int) -> str:
+        """`steps`, however far apart, with their neighbours and the run's end if there is room."""
+        everything = range(len(self.run.steps))
+        lines, space = self._frame(room, everything)
+        space -= _GAP * len(steps)
+        caps = dict.fromkeys(
+            steps, fair_share([self._steps[i].size for i in steps], space * 2 // 3)
+        )
+        space -= sum(min(self._steps[index].size, cap) for index, cap in caps.items())
+        near = {index + side for index in steps for side in (-1, 1)} | {everything[-1]}
+        near = {index for index in near if index in everything and index not in caps}
+        if len(near) * _SHORTEST_LINE <= space:
+            caps |= dict.fromkeys(near, fair_share([self._steps[i].size for i in near], space))
+        for before, index in pairwise([-1, *sorted(caps)]):
+            lines += [*_left_out(range(before + 1, index)), self._steps[index].within(caps[index])]
+        return "\n".join(["<log>", *lines, *_left_out(everything[max(caps) + 1 :]), "</log>"])
+
     def _cap(self, steps: range, space: int) -> int:
         """The most that one step may take: half a window, unless there is room for all."""
         sizes = [self._steps[index].size for index in steps]
@@ -105,8 +127,7 @@ class Transcript:
         share = max(room - sum(self._steps[index].size for index in steps), room * 2 // 5)
         lines = self._setup
         kept = len(lines)
-        # Below this a line says nothing, so it is better to leave whole lines out.
-        while kept > 1 and sum(min(line.size, 48) for line in lines[:kept]) > share:
+        while kept > 1 and sum(min(line.size, _SHORTEST_LINE) for line in lines[:kept]) > share:
             kept -= 1
         cap = fair_share([line.size for line in lines[:kept]], share)
         frame = [line.within(cap) for line in lines[:kept]]

@@ -9,45 +9,14 @@ from collections.abc import Iterable, Iterator
 from itertools import accumulate
 from math import log1p
 
+from dover.locators.claims import concluded
 from dover.locators.reading import Reading, StepFacts, overlap, vocabulary
 from dover.locators.rules import RULES, SIGN_OFF, RuleHit
 
 Columns = dict[str, list[float]]
 """For each feature, a number for each step of the run."""
 
-FACTS = {
-    "opens": "opens the run",
-    "early_work": "is the first piece of work",
-    "late_work": "is the last piece of work",
-    "early_turn": "is this agent's first turn",
-    "directs": "tells another agent what to do",
-    "result": "is a tool's result",
-    "error": "reports an error",
-    "codes": "writes code",
-    "first_code": "holds the first code",
-    "changes": "calls a tool that, by its name, changes something",
-    "first_change": "is the first call to change anything",
-    "fails": "is followed by an error",
-    "first_to_fail": "leads to the first error",
-    "never_recovers": "leads to an error after which no tool succeeds",
-    "after_error": "reacts to an error",
-    "first_report": "is the first to interpret a result",
-    "lists": "states a long list",
-    "fresh_values": "brings in many new values",
-    "values_passed_on": "brings in a value that later steps repeat",
-    "answer_values": "is where most of the answer's values first appear",
-    "first_like_answer": "is the first to be worded like the answer",
-    "off_task": "opens a run whose words stray from the task's",
-    "repeats": "nearly repeats a recent step",
-    "assumes": "speaks of assuming, simulating or placeholders",
-    "works_around": "turns to a workaround",
-    "complains": "says that something is wrong or cannot be done",
-    "hedges": "estimates or hedges",
-    "draws_complaint": "is followed by a complaint",
-}
-"""What it means when one of these features is high, for a suspect's reason."""
-
-_WORDS = {
+WORDS = {
     "assumes": vocabulary(
         "assume assumed assuming assumption assumptions hypothetical hypothetically simulate "
         "simulated simulating placeholder placeholders synthetic mock dummy suppose guess "
@@ -72,7 +41,14 @@ _READS = vocabulary("calculate check fetch find get list look lookup query read 
 _NAME_PART = re.compile(rb"[A-Z]?[a-z]+|[A-Z]+")
 _CODE = re.compile(r"```(?:python|py|sh|bash|shell|sql|js|javascript)\b")
 _ITEM = re.compile(r"\n\s{0,8}(?:[-*]|\d+\.) ")
+_DEAD_END = re.compile(
+    r"(?:page|file) not found|error 40[34]|access (?:is )?denied|forbidden|captcha"
+    r"|you are (?:a )?human|no results|been blocked|could not be (?:found|processed)",
+    re.IGNORECASE,
+)
+_NOTHING = re.compile(r"(?:exit ?code.*\n.*output:)?\s*+(?:\[\]|\{\}|None|null)?\s*", re.IGNORECASE)
 _RECENT = 8
+_ALIKE = 0.5
 
 
 def columns(reading: Reading, findings: list[RuleHit]) -> Columns:
@@ -86,12 +62,6 @@ def columns(reading: Reading, findings: list[RuleHit]) -> Columns:
         if finding.rule in RULES:
             found[f"rule_{finding.rule}"][finding.step] = finding.weight
     return found
-
-
-def describe(name: str, said: StepFacts) -> str:
-    """One of FACTS about a step, with the word that shows it."""
-    words = _WORDS.get(name, frozenset()) & said.words
-    return f"{FACTS[name]} ({min(words).decode()!r})" if words else FACTS[name]
 
 
 _Group = Iterator[tuple[str, Iterable[float]]]
@@ -128,6 +98,9 @@ def _roles(reading: Reading) -> _Group:
     yield "early_turn", turn
     yield "talkative", (turns[who] / max(turns.total(), 1) for who in speakers)
     yield "directs", (said.step.to is not None for said in steps)
+    again = [asked_again(reading, index) is not None for index in range(len(steps))]
+    yield "asked_again", again
+    yield "first_asked_again", _first(again)
     yield "takes_over", (a != b for a, b in zip(speakers, [None, *speakers], strict=False))
     yield "hands_over", (a != b for a, b in zip(speakers, [*speakers[1:], None], strict=True))
 
@@ -139,7 +112,7 @@ def _actions(reading: Reading) -> _Group:
     errors = [said.error is not None for said in steps]
     codes = [said.is_authored and bool(_CODE.search(said.step.text)) for said in steps]
     calls = [bool(said.step.tool_calls) for said in steps]
-    changes = [any(_writes(call.name) for call in said.step.tool_calls) for said in steps]
+    changes = [any(writes(call.name) for call in said.step.tool_calls) for said in steps]
     acts = [code or call for code, call in zip(codes, calls, strict=True)]
     fails = [act and error for act, error in zip(acts, _next(errors), strict=True)]
     sticks = [change and not fail for change, fail in zip(changes, fails, strict=True)]
@@ -162,6 +135,11 @@ def _actions(reading: Reading) -> _Group:
     yield "after_error", _previous(errors)
     yield "after_result", _previous(results)
     yield "first_report", _first(reports)
+    silences = _next(list(map(is_empty, steps)))
+    yield "gets_nothing", (act and nothing for act, nothing in zip(acts, silences, strict=True))
+    yield "crashes", (said.is_authored and said.crash is not None for said in steps)
+    yield "page", (said.is_page for said in steps)
+    yield "dead_end", (dead_end(said) is not None for said in steps)
     yield "errors_so_far", (min(seen, 3) / 3 for seen in _running(errors))
 
 
@@ -171,15 +149,17 @@ def _content(reading: Reading) -> _Group:
     task = reading.task_words
     real = [_is_substantial(said) for said in steps]
     closing = steps[reading.failure]
-    concluded = closing.words - task
+    closing_words = closing.words - task
     known = set(task)
     fresh, brought = [], []
     for said in steps:
         new = said.words - known
         known |= new
         fresh.append(len(new) / (len(said.words) + 5))
-        brought.append(len(new & concluded) / (len(concluded) + 1))
-    answer_values = [key for key in closing.values if key not in reading.given]
+        brought.append(len(new & closing_words) / (len(closing_words) + 1))
+    answer_values = [
+        key for key in concluded(closing) if key in reading.origins and key not in reading.given
+    ]
     origins = Counter(reading.origins[key] for key in answer_values)
     carried = [origins[at] / max(len(answer_values), 1) for at in range(len(steps))]
     uses = Counter(key for said in steps for key in said.values)
@@ -208,7 +188,7 @@ def _wording(reading: Reading) -> _Group:
     steps = reading.steps
     uses = {
         name: [said.is_authored and not words.isdisjoint(said.words) for said in steps]
-        for name, words in _WORDS.items()
+        for name, words in WORDS.items()
     }
     yield from uses.items()
     for name in ("assumes", "works_around", "complains"):
@@ -221,7 +201,26 @@ def _wording(reading: Reading) -> _Group:
     yield "signs_off", (bool(SIGN_OFF.search(said.step.text[-12:])) for said in steps)
 
 
-def _writes(tool: str) -> bool:
+def asked_again(reading: Reading, index: int) -> StepFacts | None:
+    """The next instruction to a step's agent, if it is much like the one that the step answers."""
+    steps, agent = reading.steps, reading.steps[index].step.agent
+    before = (s for s in reversed(steps[max(0, index - 3) : index]) if s.step.to == agent)
+    after = (s for s in steps[index + 1 : index + _RECENT] if s.step.to == agent)
+    if (asked := next(before, None)) and (again := next(after, None)):
+        return again if overlap(asked.words, again.words) > _ALIKE else None
+    return None
+
+
+def is_empty(said: StepFacts) -> bool:
+    return said.is_result and not said.error and bool(_NOTHING.fullmatch(said.step.text))
+
+
+def dead_end(said: StepFacts) -> re.Match[str] | None:
+    """Where a page that an agent opened says that it is missing or barred."""
+    return _DEAD_END.search(said.text, 0, 3000) if said.is_page else None
+
+
+def writes(tool: str) -> bool:
     """Whether the first verb in a tool's name writes, as in `send_refund`, not `getRefund`."""
     parts = map(bytes.lower, _NAME_PART.findall(tool.encode(errors="ignore")))
     return next((part in _WRITES for part in parts if part in _WRITES or part in _READS), False)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from dover.locators.claims import claims, concluded
 from dover.locators.derivation import operands
 from dover.locators.reading import Reading, StepFacts, holds, was_sent, words_in
 from dover.locators.suspect import Scores
@@ -20,6 +21,8 @@ _MOST_READS = 40
 _MOST_PRODUCERS = 12
 _SHORT_ARGUMENT = 40
 _MOST_DERIVATIONS = 30
+_AT_A_GLANCE = 100
+"""Characters. In a longer text, a value is quoted with the words around it."""
 
 
 class Edge(NamedTuple):
@@ -137,27 +140,48 @@ def score(reading: Reading, graph: Graph) -> Scores:
         flow = onward is not None and reading.steps[onward.target].step.agent != said.step.agent
         confidence = onward is not None and onward.kind in ("data", "read")
         total = 0.7 * position + 0.2 * structure + 0.05 * content + 0.03 * flow + 0.02 * confidence
-        scores[index] = total, _reason(graph, index, descendants[index], carried.get(index))
+        scores[index] = total, carried.get(index) or _reason(graph, index, descendants[index])
     return scores
 
 
 def carried_values(reading: Reading) -> dict[int, str]:
-    """The steps that first held a value of the failing step, each with that value.
+    """The steps that first held a value of the failing step, each with a reason that says so.
 
     A step that only worked a value out passes the blame to the sources of its operands.
     """
-    values = list(reading.steps[reading.failure].values.items())
-    carried, budget = {}, _MOST_DERIVATIONS
-    for key, written in values:
+    values = [key for key in concluded(reading.steps[reading.failure]) if key in reading.origins]
+    carried: dict[int, str] = {}
+    budget = _MOST_DERIVATIONS
+    for key in values:
         if key in reading.given or reading.steps[at := reading.origins[key]].step.kind == "human":
             continue
         budget -= 1
         sources = operands(reading, at, key) if budget >= 0 else {}
         if sources.keys() - reading.given.keys():
-            values += [source for source in sources.items() if source not in values]
-        else:
-            carried[at] = written
-    return carried
+            values += [source for source in sources if source not in values]
+        elif not _is_coincidence(key, reading.steps[at]):
+            carried[at] = key
+    reasons = {at: _first_held(reading, at, key) for at, key in carried.items()}
+    return {at: reason for at, reason in reasons.items() if reason}
+
+
+def _is_coincidence(key: str, origin: StepFacts) -> bool:
+    """Whether a step is so full of numbers that it would hold a small one or a year anyway."""
+    if len(origin.values) <= 10 or not key.isdigit():
+        return False
+    return len(key) < (4 if origin.is_page else 3) or (len(key) == 4 and "1900" < key < "2100")
+
+
+def _first_held(reading: Reading, index: int, key: str) -> str | None:
+    said = reading.steps[index]
+    if (claim := claims(said).get(key)) is None:
+        return None
+    value = one_line(claim.written, 40)
+    if len(said.text) > _AT_A_GLANCE and not claim.tool:
+        value += f" ({claim.quoted})"
+    if index == reading.failure:
+        return f"It gives the run's result, and is the first to state {value}."
+    return f"{value} first appears here, and carries into step {reading.failure}."
 
 
 def dictated_calls(reading: Reading) -> Iterator[tuple[int, int, str]]:
@@ -189,12 +213,9 @@ def _descendants(graph: Graph) -> Counter[int]:
     return Counter({source: bits.bit_count() for source, bits in reached.items()})
 
 
-def _reason(graph: Graph, index: int, descendants: int, value: str | None) -> str:
+def _reason(graph: Graph, index: int, descendants: int) -> str:
     if index == graph.failure:
-        new = f", and no earlier step holds its {one_line(value, 40)}" if value else ""
-        return f"The failure shows here{new}."
-    if value:
-        return f"{one_line(value, 40)} first appears here, and carries into step {graph.failure}."
+        return "The failure shows here."
     onward = graph.onward[index].target
     way = "directly" if onward == graph.failure else f"by way of step {onward}"
     return (

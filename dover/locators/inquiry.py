@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING
 
 from dover.errors import BadInput
 from dover.locators import features, graph, losses, rules
-from dover.locators.ranker import SHIPPED, UNMARKED, Ranker, choose
+from dover.locators.ranker import SHIPPED, Ranker, choose
 from dover.locators.reading import Reading
+from dover.locators.reasons import UNMARKED
 from dover.locators.suspect import Scores, shares
+from dover.text import count
 from dover.trace.model import Run
 
 if TYPE_CHECKING:
@@ -20,7 +22,8 @@ if TYPE_CHECKING:
 # The weights of the blend are set by judgement, not fitted.
 _PROOF = 0.2
 """A finding below this is a hint, which only the ranker weighs."""
-_JUDGE = 0.4
+_JUDGE = 0.6
+"""Over a half, so that the step which a judge names comes first."""
 _GRAPH_ON_LOGS = 0.1
 _GRAPH_ON_RECORDINGS = 0.5
 """Here the graph's edges are known, and the shipped ranker has seen no such run."""
@@ -44,7 +47,11 @@ class LocatorInput:
 
     @cached_property
     def findings(self) -> list[rules.RuleHit]:
-        return [*rules.find(self.reading), *losses.hits(self.run)]
+        return [*rules.find(self.reading), *self.lost_text]
+
+    @cached_property
+    def lost_text(self) -> list[rules.RuleHit]:
+        return losses.hits(self.run)
 
     @cached_property
     def weights(self) -> tuple[Ranker, bool]:
@@ -90,7 +97,10 @@ class LocatorInput:
             )
         from dover.locators.judges import Judge
 
-        judge = Judge(self.run, self.reading.candidates, self.llm, self.answer)
+        unseen = [
+            f"Step {hit.step}: {hit.reason}" for hit in self.lost_text if hit.weight >= _PROOF
+        ]
+        judge = Judge(self.run, self.reading.candidates, self.llm, self.answer, unseen)
         scores = way(judge)
         if self.answer:
             self.notes.append("The judge was told the right answer.")
@@ -99,19 +109,24 @@ class LocatorInput:
                 f"The log does not fit a context of {self.llm.context:,} tokens, "
                 "so the judge saw it shortened or in parts."
             )
+        if scores and judge.unjudged:
+            self.notes.append(
+                f"The judge gave no opinion on {count(len(judge.unjudged), 'step')}, between "
+                f"step {min(judge.unjudged)} and step {max(judge.unjudged)}."
+            )
         if not scores:
             self.notes.append("The judge named no step.")
         return scores
 
     def combined(self) -> Scores:
-        """The default scores: rules weigh first, then a judge, and the others share the rest."""
+        """The default scores: a judge weighs first, then rules, and the others share the rest."""
         learned, traced = self.by_ranker(), self.by_graph()
         sharp = shares({at: _GRAPH_SHARPNESS * weight for at, (weight, _) in traced.items()})
         _, shipped = self.weights
         trust = _GRAPH_ON_RECORDINGS if shipped and self.run.origin == "dover" else _GRAPH_ON_LOGS
         blend = {at: (1 - trust) * learned[at][0] + trust * sharp[at] for at in learned}
 
-        sources = {at: traced[at] for at in graph.carried_values(self.reading) if at in traced}
+        sources = {at: (0.0, reason) for at, reason in graph.carried_values(self.reading).items()}
         for call, origin, reason in graph.dictated_calls(self.reading):
             moved = _UPSTREAM * blend[call]
             blend[call] -= moved
@@ -122,13 +137,24 @@ class LocatorInput:
         blend = _overlay(blend, proven, 1.0)
         judged: Scores = {}
         if self.llm:
-            judged = self.by_judge(lambda judge: judge.near(max(blend, key=blend.__getitem__)))
-            blend = _overlay(blend, judged, _JUDGE * (1 - sum(s for s, _ in proven.values())))
+            judged = self.by_judge(lambda judge: judge.shortlist(blend))
+            blend = _led_by(judged, blend)
+            if not judged:
+                self.notes.append("The judge is left out, so this is the ranking with no model.")
 
-        marked = {at: view for at, view in learned.items() if view[1] != UNMARKED}
-        views = (rules.score(self.findings), judged, sources, marked)
+        marked = {at: view for at, view in learned.items() if not view[1].startswith(UNMARKED)}
+        views = (judged, rules.score(self.findings), sources, marked)
         reasons = {at: [view[at][1] for view in views if at in view] for at in blend}
-        return {at: (blend[at], " ".join(reasons[at][:2]) or traced[at][1]) for at in blend}
+        return {at: (blend[at], " ".join(reasons[at][:2]) or learned[at][1]) for at in blend}
+
+
+def _led_by(judged: Scores, blend: dict[int, float]) -> dict[int, float]:
+    """Puts the judge's step first. Those that it also considered share a part of what is left."""
+    if not judged:
+        return blend
+    first, *others = sorted(judged, key=lambda at: -judged[at][0])
+    blend = _overlay(blend, {at: judged[at] for at in others}, 1 / max(len(others), 1))
+    return _overlay(blend, {first: judged[first]}, _JUDGE)
 
 
 def _overlay(blend: dict[int, float], scores: Scores, weight: float) -> dict[int, float]:

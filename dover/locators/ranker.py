@@ -11,8 +11,9 @@ from pydantic import Field, ValidationError, model_validator
 
 from dover.errors import BadInput
 from dover.files import read_json, refuse_newer, write_atomic
-from dover.locators.features import FACTS, Columns, describe
-from dover.locators.reading import Reading, StepFacts
+from dover.locators import reasons
+from dover.locators.features import Columns
+from dover.locators.reading import Reading
 from dover.locators.suspect import Scores, shares
 from dover.text import one_line
 from dover.trace.model import Run
@@ -22,7 +23,6 @@ from dover.trace.store import Store
 VERSION = 1
 """Raise it when a feature changes its meaning. Adding a feature leaves old files valid."""
 SHIPPED = Path(__file__).with_name("ranker.json")
-UNMARKED = "No single fact marks it out: its score comes from its place, length and role."
 _RETRAIN = "Make one with `dover train`, or remove it to use the weights that ship with dover."
 
 Number = Annotated[float, Field(ge=-1e6, le=1e6)]
@@ -54,7 +54,7 @@ class Ranker(Shape):
     def score(self, reading: Reading, columns: Columns) -> Scores:
         logits = self._logits(columns, len(reading.steps))
         return {
-            index: (share, self._reason(columns, reading.steps[index]))
+            index: (share, reasons.explain(reading, index, self._facts(columns, index)))
             for index, share in shares({at: logits[at] for at in reading.candidates}).items()
         }
 
@@ -84,10 +84,8 @@ class Ranker(Shape):
             logits = list(map(add, logits, map(tree.leaves.__getitem__, paths.to_bytes(size))))
         return logits
 
-    def _reason(self, columns: Columns, said: StepFacts) -> str:
-        true = [name for name in self._telling if columns[name][said.step.index] > 0.75]
-        facts = [describe(name, said) for name in true[:3]]
-        return f"It {'; it '.join(facts)}." if facts else UNMARKED
+    def _facts(self, columns: Columns, index: int) -> list[str]:
+        return [name for name in self._telling if columns[name][index] > 0.75]
 
     @cached_property
     def _telling(self) -> list[str]:
@@ -97,7 +95,8 @@ class Ranker(Shape):
             for bit, (name, _) in enumerate(reversed(tree.splits)):
                 signed = (v if at >> bit & 1 else -v for at, v in enumerate(tree.leaves))
                 effects[name] += 2 * sum(signed) / len(tree.leaves)
-        return sorted((name for name in FACTS if effects[name] > 0), key=lambda n: -effects[n])
+        raising = (name for name in reasons.FACTS if effects[name] > 0)
+        return sorted(raising, key=lambda name: -effects[name])
 
 
 def load(path: Path) -> Ranker:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from dover.locators.arithmetic import Slip, find_slips
-from dover.text import as_text
+from dover.text import as_text, one_line
 from dover.trace.model import Run, Step
 
 # An address, or a word with a digit in it: an amount, an id, a code.
@@ -23,6 +23,9 @@ _ERROR = re.compile(
     |\A[^\n{\[]{0,80}\b(?:timed\ out|permission\ denied|not\ found|unavailable|refused|failed)\b""",
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
+_WARNING = re.compile(r"^\S+:\d+: \w*Warning: .*(?:\n  \S.*)?", re.MULTILINE)
+_TRACEBACK = re.compile(r"Traceback \(most recent call last\):\n(?:[ \t].*\n)*+(.*)")
+_PAGE = re.compile(r"\b(?:viewport|screenshot|page title|search results for)\b", re.IGNORECASE)
 _LETTERS = bytes(c if c > 127 or chr(c).isalnum() else 32 for c in range(256))
 _HEAD, _TAIL = 1500, 500
 _REQUEST_BUDGET = 40_000_000
@@ -34,6 +37,12 @@ class StepFacts:
     """What one step says."""
 
     step: Step
+    text: str
+    """Its text, less the warnings and tracebacks that a console mixed into it."""
+    crash: str | None
+    """The exception that ends the last such traceback."""
+    is_page: bool
+    """An agent passes on a page or a file that it alone saw, so the words are not its own."""
     is_result: bool
     """A tool or a code executor wrote it, whatever the log calls the speaker."""
     error: str | None
@@ -43,6 +52,12 @@ class StepFacts:
     """The values that no earlier step, instruction or prompt held."""
     slips: list[Slip]
     words: set[bytes]
+
+    @property
+    def complaint(self) -> str:
+        """What went wrong, in the words that say most: an exception's, if there is one."""
+        printed = self.text.strip().rpartition("\n")[2] if _EXIT.match(self.text) else None
+        return one_line(self.crash or printed or self.error or "", 100)
 
     @property
     def is_authored(self) -> bool:
@@ -93,7 +108,8 @@ class Reading:
     def _read(self, step: Step) -> StepFacts:
         exited = _EXIT.match(step.text)
         is_result = step.kind == "tool" or exited is not None
-        values = values_in(step.text)
+        text, crash = _without_console_output(step.text)
+        values = values_in(text)
         novel = [key for key in values if key not in self.origins and key not in self.given]
         if novel and step.kind == "model" and (request := self.request(step.index)):
             novel = [key for key in novel if not holds(request, key, values[key])]
@@ -102,9 +118,21 @@ class Reading:
         error = step.error
         if error is None and is_result:
             error = _error_in(step.text, crashed=exited is not None and exited[1] != "0")
-        checked = step.kind in ("model", "message") or len(step.text) < 200
-        slips = find_slips(step.text) if checked else []
-        return StepFacts(step, is_result, error, values, novel, slips, words_in(step.text))
+        is_spoken = step.kind in ("model", "message") and not is_result and not step.tool_calls
+        is_page = is_spoken and "://" in text[:_HEAD] and bool(_PAGE.search(text, 0, _HEAD))
+        checked = (step.kind in ("model", "message") and not is_page) or len(text) < 200
+        slips = find_slips(text) if checked else []
+        words = words_in(step.text if is_result else text)
+        return StepFacts(step, text, crash, is_page, is_result, error, values, novel, slips, words)
+
+
+def _without_console_output(text: str) -> tuple[str, str | None]:
+    """`text` less its warnings and tracebacks, and the exception that the last of these gives."""
+    if "Warning: " in text:
+        text = _WARNING.sub("", text)
+    if raised := _TRACEBACK.findall(text):
+        return _TRACEBACK.sub("", text), raised[-1].strip() or None
+    return text, None
 
 
 def first_unread(run: Run) -> int:

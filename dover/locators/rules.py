@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from itertools import islice, pairwise
 from typing import NamedTuple
 
-from dover.locators.derivation import follows, number_in
+from dover.locators.claims import Claim, claims
+from dover.locators.derivation import Workings, number_in
 from dover.locators.reading import Reading, StepFacts, vocabulary
 from dover.locators.suspect import Scores
 from dover.text import one_line
@@ -24,9 +25,11 @@ _PROMISES = re.compile(
     r"\b(?:i(?: will|'ll)|let me|next,? (?:i|we)(?: will|'ll)?) (?!know|be )[^.?!\n]+[.:…]*\s*$"
 )
 SIGN_OFF = re.compile(r"\W*(?:terminate|done|stop|approved?|end|finished)\W*$", re.IGNORECASE)
-_LINK = re.compile(r"https?://\S+|```.*?(?:```|\Z)", re.DOTALL)
+_ROUND = (52, 60, 100, 365, 1000, 1024, 3600)
+"""Numbers that everyone knows, such as the days in a year."""
 _BRIEF = 600
 """Characters. A longer message says so much that one oddity in it proves little."""
+_FEW_TRIES = 4
 _MOST_TRACED = 500
 """Steps whose new values are traced, which takes a search through many calculations."""
 
@@ -87,6 +90,8 @@ def loops(reading: Reading) -> Iterator[RuleHit]:
             continue
         stuck = [pair for pair in pairwise(steps) if not _made_progress(reading, *pair)]
         first = reading.steps[steps[0]].step
+        if len(stuck) < 2 and not first.tool_calls and len(first.text.split()) < 8:
+            continue  # A routine phrase, such as a call for the next speaker.
         reason = (
             f"A loop: it repeats step {first.index} ({one_line(first.text, 60)!r}), "
             f"{len(steps)} times in all, up to step {steps[-1]}."
@@ -120,7 +125,7 @@ def ignored_errors(reading: Reading) -> Iterator[RuleHit]:
             step, tool, failed = said.step, failed, None
             if latest_try[tool.step.name] > tool.step.index:
                 continue
-            name, error = tool.step.name or tool.step.agent, one_line(tool.error or "", 100)
+            name, error = tool.step.name or tool.step.agent, tool.complaint
             admitted = bool(said.words & _ADMITS) or "?" in step.text[-200:]
             if not admitted:
                 reason = (
@@ -136,32 +141,53 @@ def ignored_errors(reading: Reading) -> Iterator[RuleHit]:
 
 def invented_values(reading: Reading) -> Iterator[RuleHit]:
     """A step states a value that it was not given, did not look up and could not work out."""
-    # The text of a call that failed is the server's, so its status code is no claim.
-    spoken = (said for said in reading.steps if said.is_authored and not said.step.error)
-    stating = islice((said for said in spoken if said.novel), _MOST_TRACED)
-    found = [(said, values) for said in stating if (values := _unsourced(reading, said))]
+    # An agent that opens pages knows more than the log shows.
+    browsing = {said.step.agent for said in reading.steps if said.is_page}
+    stating = (said for said in reading.steps if said.novel and said.step.agent not in browsing)
+    traced = islice((said for said in stating if _speaks_for_itself(reading, said)), _MOST_TRACED)
+    found = [(said, unsourced) for said in traced if (unsourced := _unsourced(reading, said))]
     uses = Counter(key for said in reading.steps for key in said.values)
     # Where agents often speak from their own knowledge, one more such value means little.
     rarity = 1 if len(found) <= 2 else 2 / len(found)
     sourced = False
     at = 0
-    for said, values in found:
+    for said, unsourced in found:
         step = said.step
         sourced = sourced or any(s.values or s.is_result for s in reading.steps[at : step.index])
         at = step.index
-        key = max(values, key=uses.__getitem__)
-        passed = any(said.values[key] in str(call) for call in step.tool_calls)
-        strong = (passed or len(step.text) < _BRIEF) and len(values) <= 3
+        claim = max(unsourced, key=lambda claim: uses[claim.key])
+        passed = any(claim.written in str(call) for call in step.tool_calls)
+        strong = (passed or len(said.text) < _BRIEF) and len({c.word for c in unsourced}) <= 3
         weight = 0.05 if not strong else 0.7 if sourced or reading.given else 0.55
-        if number_in(key) is not None and _could_be_derived(reading, step.index):
+        if number_in(claim.key) is not None and _could_be_derived(reading, step.index):
             weight = min(weight, 0.2)
-        mattered = uses[key] > 1 or passed or step.index == reading.failure
+        mattered = uses[claim.key] > 1 or passed or step.index == reading.failure
         if not mattered or (passed and _was_refused(reading, step.index)):
             weight = min(weight, 0.1)
-        reason = f"{one_line(said.values[key], 60)} comes from nowhere: no earlier step holds it"
-        if uses[key] > 1:
-            reason += ", and later steps rely on it"
-        yield RuleHit("invented_value", step.index, weight * rarity, f"{reason}.")
+        reason = _no_source(reading, step.index, claim)
+        yield RuleHit("invented_value", step.index, weight * rarity, reason)
+
+
+def _speaks_for_itself(reading: Reading, said: StepFacts) -> bool:
+    """Whether a step's values are its agent's own, and not those of a text that it passes on."""
+    # The text of a call that failed is the server's, and a very long one is mostly a file's.
+    if not said.is_authored or said.step.error or len(said.text) > 5 * _BRIEF:
+        return False
+    is_briefing = said.step.index == 0 and reading.task.strip()[:100] in said.text
+    return not (is_briefing and reading.task)
+
+
+def _no_source(reading: Reading, index: int, claim: Claim) -> str:
+    value = one_line(claim.word, 60)
+    where = claim.quoted
+    if claim.tool:
+        where = f"passed to {one_line(claim.tool, 40)} as {one_line(claim.argument, 40)}"
+    reason = f"{value} has no source ({where}): no earlier step holds it"
+    if number_in(claim.key) is not None and claim.word.strip("$€£%") == claim.written:
+        reason += ", and no short calculation gives it"
+    later = islice(reading.steps, index + 1, None)
+    user = next((s for s in later if claim.key in s.values and not s.is_result), None)
+    return f"{reason}. Step {user.step.index} repeats it." if user else f"{reason}."
 
 
 def _was_refused(reading: Reading, index: int) -> bool:
@@ -178,53 +204,25 @@ def _could_be_derived(reading: Reading, index: int) -> bool:
     return len({key for said in recent for key in said.values if key[0].isdigit()}) > 20
 
 
-def _unsourced(reading: Reading, said: StepFacts) -> list[str]:
-    # A very long message is mostly a page or a file that its agent alone could see.
-    if len(said.step.text) > 5 * _BRIEF:
-        return []
-    prose = _LINK.sub(" ", said.step.text)
-    novel = [key for key in said.novel if _is_claim(key, said.values[key], prose)]
-    if not novel or len(novel) > 12:
+def _unsourced(reading: Reading, said: StepFacts) -> list[Claim]:
+    stated = claims(said)
+    novel = [stated[key] for key in said.novel if key in stated and _is_traceable(stated[key])]
+    if len(novel) > 12:
         return novel
-    pool = _numbers_at_hand(reading, said)
-    unsourced = []
-    for key in novel:
-        number = number_in(key)
-        if number is None or not follows(number, pool):
-            unsourced.append(key)
-        if number is not None:
-            pool.append(number)
-    return unsourced
+    workings = Workings(reading, said)
+    return [claim for claim in novel if not workings.gives(claim)]
 
 
-def _is_claim(key: str, written: str, prose: str) -> bool:
-    """Whether a value is worth tracing: no small count, year, time of day or stated result."""
-    at = prose.find(written)
-    if at < 0:
-        return False
-    before, after = prose[max(0, at - 12) : at], prose[at + len(written) :][:2]
-    number = number_in(key)
-    if number is None:
-        return len(key) > 3
-    if re.search(r"[=≈][^\w\n]*$|\d:$", before) or re.match(r":\d", after):
+def _is_traceable(claim: Claim) -> bool:
+    """Whether a value should have a source: no small count, year or result of shown work."""
+    if (number := number_in(claim.key)) is None:
+        return len(claim.key) > 3
+    before = claim.before + claim.word.partition(claim.written)[0]
+    if re.search(r"(?:[=≈]|\\approx)(?:[^\w\n]|\\[a-z]++)*$|\d-$", before):
         return False
     if before.endswith(("$", "€", "£", "#", "-")):
-        return not re.search(r"\d-$", before)
-    return (
-        (number > 31 or number % 1 > 0) and not 1900 <= number <= 2100 and number not in (60, 100)
-    )
-
-
-def _numbers_at_hand(reading: Reading, said: StepFacts) -> list[float]:
-    """The numbers that a step most likely worked from: its own known ones, then the latest."""
-    index = said.step.index
-    keys = [key for key in said.values if key not in said.novel]
-    for earlier in reversed(reading.steps[max(0, index - 6) : index]):
-        keys += list(earlier.values)[:20]
-    numbers = (number_in(key) for key in dict.fromkeys([*keys, *islice(reading.given, 200)]))
-    nearby = " ".join(s.step.text[:_BRIEF] for s in reading.steps[max(0, index - 3) : index + 1])
-    digits = set(re.findall(r"(?<![\w.-])[2-9](?![\w]|\.\d)", f"{reading.task[:_BRIEF]} {nearby}"))
-    return [number for number in numbers if number][:14] + sorted(map(float, digits))
+        return True
+    return (number > 31 or number % 1 > 0) and not 1900 <= number <= 2100 and number not in _ROUND
 
 
 def early_stops(reading: Reading) -> Iterator[RuleHit]:
@@ -242,9 +240,11 @@ def early_stops(reading: Reading) -> Iterator[RuleHit]:
     elif not text and not last.text:
         yield RuleHit("early_stop", last.index, 0.45, "The run stops on this empty reply.")
     elif len(text) < _BRIEF and (found := _GIVES_UP.search(text) or _PROMISES.search(text)):
-        reason = f"The run stops with the work undone: {one_line(text[found.start() :], 80)!r}."
-        # Giving up after errors is their symptom.
-        weight = 0.1 if any(said.error for said in reading.steps) else 0.45
+        ending = last.text.strip()[found.start() :]
+        reason = f"The run stops with the work undone: {one_line(ending, 80)!r}."
+        # Giving up after errors, or after many tries, is their symptom.
+        is_spent = found.re is _GIVES_UP and len(authored) > _FEW_TRIES
+        weight = 0.1 if is_spent or any(said.error for said in reading.steps) else 0.45
         yield RuleHit("early_stop", last.index, weight, reason)
     elif SIGN_OFF.fullmatch(last.text) and len(authored) <= 2 and not _has_results(reading):
         yield RuleHit("early_stop", last.index, 0.3, "It ends the run before any tool was used.")

@@ -3,6 +3,7 @@
 import json
 import random
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
 from corpus import TRAINED_ON, Data, from_command_line, train
@@ -22,16 +23,21 @@ def marks(logs: list[Labelled], method: str, ranker: Ranker | None = None) -> li
     return [mark(log, rank(log.run, method, ranker=ranker)) for log in logs]
 
 
+def folds(data: Data, seed: int) -> Iterator[tuple[set[str], Ranker]]:
+    """Each fold's questions, and a ranker that was trained without them."""
+    questions = sorted({log.label.question_id for logs in data.sets.values() for log in logs})
+    order = random.Random(seed).sample(questions, len(questions))
+    for fold in range(FOLDS):
+        held = set(order[fold::FOLDS])
+        known = (log for name in TRAINED_ON for log in data.sets[name])
+        yield held, train([log for log in known if log.label.question_id not in held])
+
+
 def cross_validated(data: Data) -> dict[tuple[str, str], list[Marks]]:
     """Each log's marks, averaged over several splits that keep a question's logs together."""
-    questions = sorted({log.label.question_id for logs in data.sets.values() for log in logs})
     seen = defaultdict(lambda: defaultdict(Counter))
     for seed in SEEDS:
-        order = random.Random(seed).sample(questions, len(questions))
-        for fold in range(FOLDS):
-            held = set(order[fold::FOLDS])
-            known = (log for name in TRAINED_ON for log in data.sets[name])
-            ranker = train([log for log in known if log.label.question_id not in held])
+        for held, ranker in folds(data, seed):
             for name, logs in data.sets.items():
                 tested = [log for log in logs if log.label.question_id in held]
                 for method in LEARNED:

@@ -26,10 +26,17 @@ class Data(NamedTuple):
 
 
 def from_command_line(description: str | None) -> Data:
+    return read(arguments(description).parse_args())
+
+
+def arguments(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("who_and_when", type=Path, help="holds a folder for each subset")
     parser.add_argument("tau", type=Path, help="tau-bench's gpt-4o-airline.json")
-    args = parser.parse_args()
+    return parser
+
+
+def read(args: argparse.Namespace) -> Data:
     runs = read_runs(args.tau)
     sets = {
         "algorithm-generated": read_folder(args.who_and_when / "Algorithm-Generated")[0],

@@ -32,7 +32,7 @@ def test_it_learns_what_marks_the_fault_and_says_so(fitted):
     for run, fault in map(hedged, range(100, 110)):
         first = rank(run, "ranker", ranker=fitted).suspects[0]
         assert first.step == fault
-        assert first.reason.startswith("It estimates or hedges ('probably')")
+        assert first.reason.startswith('It estimates or hedges: "It is probably on the')
 
 
 @pytest.mark.parametrize(
