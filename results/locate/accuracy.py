@@ -80,18 +80,23 @@ def main() -> None:
         for chosen in [sources, [*sources, tau]] if name in others else [sources]:
             for method, got in transferred(data, chosen, name).items():
                 rows[f"{method}, trained on {' and '.join(chosen)}"] = got
-        result[name] = {"n": len(logs)} | {row: _rounded(got) for row, got in rows.items()}
+        result[name] = {"n": len(logs)} | {row: rounded(got) for row, got in rows.items()}
     result["tau-alarms"] = alarms(data)
+    write("accuracy.json", result)
+
+
+def write(file: str, result: dict[str, dict]) -> None:
+    """JSON with a line for each row, beside this script."""
     lines = [
         f" {json.dumps(name)}: {{\n"
         + ",\n".join(f"  {json.dumps(row)}: {json.dumps(value)}" for row, value in rows.items())
         + "\n }"
         for name, rows in result.items()
     ]
-    Path(__file__).with_name("accuracy.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    Path(__file__).with_name(file).write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
-def _rounded(got: list[Marks]) -> dict[str, list[float]]:
+def rounded(got: list[Marks]) -> dict[str, list[float]]:
     """Each measure as its value, and the two ends of its 95% interval."""
     return {k: [round(x, 3) for x in (e.value, e.low, e.high)] for k, e in summarise(got).items()}
 

@@ -1,120 +1,67 @@
-"""Ask a model to judge a sample of Who&When, and score four rankings from the same replies.
+"""Measure the default ranking on a sample of Who&When, with a model as its judge and with none.
 
 The model's replies are cached in --cache, so an interrupted run goes on where it stopped.
 judged.json gets step numbers and figures, and no text of a log or of the model.
 """
 
 import argparse
-import json
 import random
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple
 
-from accuracy import SEEDS, folds
-from corpus import Data, arguments, read
+from accuracy import SEEDS, folds, rounded, write
+from corpus import arguments, read
 
 from dover.llm import Llm, client
-from dover.llm.quoting import tokens
-from dover.locators import Ranking, rank, rules
-from dover.locators.bench import Labelled
+from dover.locators import rank
+from dover.locators.bench import Labelled, first_worker, mark
 from dover.locators.ranker import Ranker
-from dover.locators.reading import Reading
-from dover.rates import interval
 from dover.scenario import Debugger
 
+SAMPLE = {"algorithm-generated": 45, "hand-crafted": 33}
 SEED = 0
-WHOLE, IN_PARTS = 128_000, 12_000
-"""Contexts: dover's default, and one so small that a long log must be read in parts."""
-METHODS = ("no model", "judge alone", "judge after rules", "judge first")
 
 
-class Job(NamedTuple):
-    group: str
-    log: Labelled
-    context: int
-    turn: int
-    """Picks the endpoint, so that one log's whole and its parts go to different ones."""
+def deal(logs: list[Labelled], urls: list[str]) -> list[str]:
+    """An endpoint for each log. Loads are alike, and two logs of one question are kept apart."""
+    sizes = [sum(len(step.text) for step in log.run.steps) for log in logs]
+    load, asked, dealt = dict.fromkeys(urls, 0), defaultdict(set), {}
+    for at in sorted(range(len(logs)), key=lambda at: -sizes[at]):
+        taken = asked[logs[at].label.question_id]
+        dealt[at] = url = min(urls, key=lambda url: (url in taken, load[url]))
+        load[url] += sizes[at]
+        taken.add(url)
+    return [dealt[at] for at in range(len(logs))]
 
 
-def sample(data: Data) -> list[Job]:
-    short = random.Random(SEED).sample(data.sets["algorithm-generated"], 50)
-    long = random.Random(SEED).sample(data.sets["hand-crafted"], 25)
-    # Dealt out by size, so that the endpoints get like loads.
-    short.sort(key=size)
-    long.sort(key=size, reverse=True)
-    return [
-        *(Job("long", log, WHOLE, at) for at, log in enumerate(long)),
-        *(Job("short", log, WHOLE, at) for at, log in enumerate(short)),
-        *(
-            Job("long, in parts", log, IN_PARTS, at + 1)
-            for at, log in enumerate(long)
-            if IN_PARTS < size(log) < 3 * IN_PARTS
-        ),
-    ]
-
-
-def size(log: Labelled) -> int:
-    return sum(tokens(step.text) for step in log.run.steps)
-
-
-def after_rules(log: Labelled, plain: Ranking, judged: int | None) -> int:
-    """The first step of a blend in which the judge gets 40% of what the rules leave unproven."""
-    proven = rules.score([hit for hit in rules.find(Reading(log.run)) if hit.weight >= 0.2])
-    claim = 0.4 * (1 - sum(share for share, _ in proven.values())) if judged is not None else 0
-    return max(
-        plain.suspects, key=lambda s: (1 - claim) * s.score + claim * (s.step == judged)
-    ).step
-
-
-def ask(job: Job, ranker: Ranker, args: argparse.Namespace) -> dict:
-    url = args.base_url[job.turn % len(args.base_url)]
-    llm = Llm(Debugger(model=args.model, base_url=url, context=job.context), home=args.cache)
-    run, label = job.log.run, job.log.label
-    alone = rank(run, "all-at-once", llm=llm).suspects
-    judged = alone[0].step if alone else None
-    plain, led = rank(run, ranker=ranker), rank(run, llm=llm, ranker=ranker)
-    steps = (
-        plain.suspects[0].step,
-        judged,
-        after_rules(job.log, plain, judged),
-        led.suspects[0].step,
-    )
-    named = dict(zip(METHODS, steps, strict=True))
-    print(job.group, job.log.name, "done", flush=True)
+def ask(log: Labelled, url: str, ranker: Ranker, args: argparse.Namespace) -> dict:
+    llm = Llm(Debugger(model=args.model, base_url=url), home=args.cache)
+    rankings = {
+        "no model": rank(log.run, ranker=ranker),
+        "judge": rank(log.run, llm=llm, ranker=ranker),
+    }
+    print(log.name, "done", flush=True)
     return {
-        "group": job.group,
-        "log": job.log.name,
-        "steps": len(run.steps),
-        "label": label.step,
-        "named": named,
-        "right_agent": {
-            method: at is not None and run.steps[at].agent.casefold() == label.agent.casefold()
-            for method, at in named.items()
-        },
-        "top_3": {
-            method: label.step in [suspect.step for suspect in ranking.suspects[:3]]
-            for method, ranking in (("no model", plain), ("judge first", led))
-        },
+        "marks": {"first-worker": first_worker(log)}
+        | {method: mark(log, ranking) for method, ranking in rankings.items()},
+        "steps": {"label": log.label.step}
+        | {method: ranking.suspects[0].step for method, ranking in rankings.items()},
         "unusable": llm.skipped,
     }
 
 
-def figures(rows: list[dict]) -> dict:
-    """Each rate as its count, and the two ends of its 95% interval."""
-
-    def rate(hits: list[bool]) -> list[float]:
-        return [sum(hits), *(round(end, 3) for end in interval(sum(hits), len(hits)))]
-
-    table = {"n": len(rows)}
-    for method in METHODS:
-        table[method] = {
-            "step": rate([row["named"][method] == row["label"] for row in rows]),
-            "agent": rate([row["right_agent"][method] for row in rows]),
-        }
-        if method in rows[0]["top_3"]:
-            table[method]["top_3"] = rate([row["top_3"][method] for row in rows])
-    return table
+def figures(rows: dict[str, dict]) -> dict:
+    marks = [row["marks"] for row in rows.values()]
+    right = [(each["judge"]["step"], each["no model"]["step"]) for each in marks]
+    return {
+        "n": len(rows),
+        **{method: rounded([each[method] for each in marks]) for method in marks[0]},
+        "right only with the judge": right.count((True, False)),
+        "right only with no model": right.count((False, True)),
+        "unusable replies": sum(row["unusable"] for row in rows.values()),
+        **{name: row["steps"] for name, row in sorted(rows.items())},
+    }
 
 
 def main() -> None:
@@ -129,17 +76,22 @@ def main() -> None:
     data = read(args)
     # Each log is ranked by trees that were trained without its question.
     rankers = {question: ranker for held, ranker in folds(data, SEEDS[0]) for question in held}
+    sample = [
+        (name, log)
+        for name, size in SAMPLE.items()
+        for log in random.Random(SEED).sample(data.sets[name], size)
+    ]
+    urls = deal([log for _, log in sample], args.base_url)
     with ThreadPoolExecutor(args.jobs) as pool:
-        rows = list(
-            pool.map(lambda job: ask(job, rankers[job.log.label.question_id], args), sample(data))
-        )
-    groups = {row["group"]: [r for r in rows if r["group"] == row["group"]] for row in rows}
-    parted = {row["log"] for row in groups["long, in parts"]}
-    groups["the same, whole"] = [row for row in groups["long"] if row["log"] in parted]
-    summary = ",\n".join(f"  {json.dumps(k)}: {json.dumps(figures(v))}" for k, v in groups.items())
-    logs = ",\n".join(f"  {json.dumps(row)}" for row in rows)
-    text = f'{{\n "figures": {{\n{summary}\n }},\n "logs": [\n{logs}\n ]\n}}\n'
-    Path(__file__).with_name("judged.json").write_text(text)
+        asked = defaultdict(dict)
+        for (name, log), url in zip(sample, urls, strict=True):
+            ranker = rankers[log.label.question_id]
+            asked[name][log.name] = pool.submit(ask, log, url, ranker, args)
+    result = {
+        name: figures({log: row.result() for log, row in rows.items()})
+        for name, rows in asked.items()
+    }
+    write("judged.json", result)
 
 
 if __name__ == "__main__":
