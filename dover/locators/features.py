@@ -201,12 +201,17 @@ def _wording(reading: Reading) -> _Group:
     yield "signs_off", (bool(SIGN_OFF.search(said.step.text[-12:])) for said in steps)
 
 
+def instruction(reading: Reading, index: int) -> StepFacts | None:
+    """The message, addressed to its agent, that a step answers."""
+    earlier, agent = reading.steps[max(0, index - 3) : index], reading.steps[index].step.agent
+    return next((said for said in reversed(earlier) if said.step.to == agent), None)
+
+
 def asked_again(reading: Reading, index: int) -> StepFacts | None:
     """The next instruction to a step's agent, if it is much like the one that the step answers."""
     steps, agent = reading.steps, reading.steps[index].step.agent
-    before = (s for s in reversed(steps[max(0, index - 3) : index]) if s.step.to == agent)
     after = (s for s in steps[index + 1 : index + _RECENT] if s.step.to == agent)
-    if (asked := next(before, None)) and (again := next(after, None)):
+    if (asked := instruction(reading, index)) and (again := next(after, None)):
         return again if overlap(asked.words, again.words) > _ALIKE else None
     return None
 

@@ -160,7 +160,7 @@ def carried_values(reading: Reading) -> dict[int, str]:
         if sources.keys() - reading.given.keys():
             values += [source for source in sources if source not in values]
         elif not _is_coincidence(key, reading.steps[at]):
-            carried[at] = key
+            carried[at] = max(key, carried.get(at, ""), key=_distinctness)
     reasons = {at: _first_held(reading, at, key) for at, key in carried.items()}
     return {at: reason for at, reason in reasons.items() if reason}
 
@@ -169,7 +169,16 @@ def _is_coincidence(key: str, origin: StepFacts) -> bool:
     """Whether a step is so full of numbers that it would hold a small one or a year anyway."""
     if len(origin.values) <= 10 or not key.isdigit():
         return False
-    return len(key) < (4 if origin.is_page else 3) or (len(key) == 4 and "1900" < key < "2100")
+    return len(key) < (4 if origin.is_page else 3) or _is_year(key)
+
+
+def _distinctness(key: str) -> int:
+    """Of the values that a step brought in, a long one is the least likely to recur by chance."""
+    return 1 if _is_year(key) else len(key)
+
+
+def _is_year(key: str) -> bool:
+    return len(key) == 4 and key.isdigit() and "1900" < key < "2100"
 
 
 def _first_held(reading: Reading, index: int, key: str) -> str | None:

@@ -11,7 +11,7 @@ from dover.locators import features, graph, losses, rules
 from dover.locators.ranker import SHIPPED, Ranker, choose
 from dover.locators.reading import Reading
 from dover.locators.reasons import UNMARKED
-from dover.locators.suspect import Scores, shares
+from dover.locators.suspect import Scores, sentences, shares
 from dover.text import count
 from dover.trace.model import Run
 
@@ -126,7 +126,7 @@ class LocatorInput:
         trust = _GRAPH_ON_RECORDINGS if shipped and self.run.origin == "dover" else _GRAPH_ON_LOGS
         blend = {at: (1 - trust) * learned[at][0] + trust * sharp[at] for at in learned}
 
-        sources = {at: (0.0, reason) for at, reason in graph.carried_values(self.reading).items()}
+        sources = self._sources_of_the_answer()
         for call, origin, reason in graph.dictated_calls(self.reading):
             moved = _UPSTREAM * blend[call]
             blend[call] -= moved
@@ -145,7 +145,18 @@ class LocatorInput:
         marked = {at: view for at, view in learned.items() if not view[1].startswith(UNMARKED)}
         views = (judged, rules.score(self.findings), sources, marked)
         reasons = {at: [view[at][1] for view in views if at in view] for at in blend}
-        return {at: (blend[at], " ".join(reasons[at][:2]) or learned[at][1]) for at in blend}
+        return {at: (blend[at], sentences(reasons[at][:2]) or learned[at][1]) for at in blend}
+
+    def _sources_of_the_answer(self) -> Scores:
+        carried, end = graph.carried_values(self.reading), self.reading.failure
+        # The rule's reason already quotes a value of such a step, and says that it is new.
+        for at in carried.keys() & {h.step for h in self.findings if h.rule == "invented_value"}:
+            carried[at] = (
+                f"Its values carry into the result at step {end}."
+                if at < end
+                else "It gives the run's result."
+            )
+        return {at: (0.0, reason) for at, reason in carried.items()}
 
 
 def _led_by(judged: Scores, blend: dict[int, float]) -> dict[int, float]:

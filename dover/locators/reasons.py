@@ -5,12 +5,13 @@ no evidence, and the reason then says so.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from dover.locators import features
 from dover.locators.claims import quote_around
 from dover.locators.reading import Reading, StepFacts
+from dover.locators.suspect import sentences
 from dover.text import one_line
 
 UNMARKED = "Nothing in its text marks it as wrong."
@@ -28,22 +29,28 @@ def explain(reading: Reading, index: int, facts: list[str]) -> str:
             evidence.append(sentence)
         if len(evidence) == _MOST_FACTS:
             break
-    if evidence:
-        return " ".join(evidence)
-    places = (_PLACES[name] for name in facts if name in _PLACES)
-    if place := next(places, None):
-        return f"{UNMARKED} It ranks here as {place.format(one_line(said.step.agent, 40))}."
-    return f"{UNMARKED} Its score comes from its place, length and role."
+    return sentences(evidence or _without_evidence(reading, said, facts))
+
+
+def _without_evidence(reading: Reading, said: StepFacts, facts: list[str]) -> Iterator[str]:
+    yield UNMARKED
+    if place := next((_PLACES[name] for name in facts if name in _PLACES), None):
+        yield f"It ranks here as {place.format(one_line(said.step.agent, 40))}."
+    else:
+        yield "Its score comes from its place, length and role."
+    if asked := features.instruction(reading, said.step.index):
+        yield f'Check it against what step {asked.step.index} asked: "{one_line(asked.text, 120)}"'
 
 
 def _wording(name: str, lead: str, reading: Reading, said: StepFacts) -> str | None:
-    quoted = _quote_word(said, name)
-    return quoted and f"{lead}: {quoted}."
+    quoted = _quote_word(reading, said, name)
+    return quoted and f"{lead}: {quoted}"
 
 
-def _quote_word(said: StepFacts, name: str) -> str | None:
+def _quote_word(reading: Reading, said: StepFacts, name: str) -> str | None:
     """The first of a feature's words in the step's own voice, with the words around it."""
-    words = b"|".join(features.WORDS[name] & said.words).decode()
+    # Where the task is to count "incorrect" papers, that word is no complaint.
+    words = b"|".join((features.WORDS[name] & said.words) - reading.task_words).decode()
     if said.is_page or not words:
         return None
     # In code, "failed" is an error handler's message, while "assume" is a comment worth reading.
@@ -59,8 +66,8 @@ def _quote(found: re.Match[str]) -> str:
 
 def _draws_complaint(reading: Reading, said: StepFacts) -> str | None:
     following = reading.steps[said.step.index + 1]
-    quoted = _quote_word(following, "complains")
-    return quoted and f"Step {following.step.index} then reports trouble: {quoted}."
+    quoted = _quote_word(reading, following, "complains")
+    return quoted and f"Step {following.step.index} then reports trouble: {quoted}"
 
 
 def _fails(reading: Reading, said: StepFacts) -> str:
@@ -81,7 +88,7 @@ def _changes(reading: Reading, said: StepFacts) -> str:
 
 def _dead_end(reading: Reading, said: StepFacts) -> str | None:
     found = features.dead_end(said)
-    return found and f"The page that it opened is a dead end: {_quote(found)}."
+    return found and f"The page that it opened is a dead end: {_quote(found)}"
 
 
 def _asked_again(reading: Reading, said: StepFacts) -> str | None:
@@ -94,13 +101,11 @@ def _asked_again(reading: Reading, said: StepFacts) -> str | None:
 
 
 def _codes(reading: Reading, said: StepFacts) -> str | None:
-    following = reading.steps[said.step.index + 1 : said.step.index + 2]
-    if not following or not following[0].is_result or following[0].error:
+    result = next(iter(reading.steps[said.step.index + 1 : said.step.index + 2]), None)
+    if not result or not result.is_result or result.error or features.is_empty(result):
         return None
-    output = following[0].text.strip().rpartition("\n")[2]
-    if features.is_empty(following[0]):
-        return None
-    return f'Check its code, whose output at step {said.step.index + 1} ends "{one_line(output)}".'
+    output = result.text.strip().rpartition("\n")[2].removeprefix("Code output:")
+    return f'Check its code, whose output at step {result.step.index} ends "{one_line(output)}"'
 
 
 _EVIDENCE: dict[str, Callable[[Reading, StepFacts], str | None]] = {

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from dover.locators.claims import Claim, claims
 from dover.locators.derivation import Workings, number_in
 from dover.locators.reading import Reading, StepFacts, vocabulary
-from dover.locators.suspect import Scores
+from dover.locators.suspect import Scores, sentences
 from dover.text import one_line
 
 _ADMITS = vocabulary(
@@ -52,7 +52,8 @@ def score(findings: list[RuleHit]) -> Scores:
     left = 1.0
     for finding in sorted(findings, key=lambda found: (found.weight < 0.5, found.step)):
         share, reason = scores.get(finding.step, (0.0, ""))
-        scores[finding.step] = share + left * finding.weight, f"{reason} {finding.reason}".strip()
+        reason = sentences(filter(None, (reason, finding.reason)))
+        scores[finding.step] = share + left * finding.weight, reason
         left *= 1 - finding.weight
     return scores
 

@@ -1,5 +1,7 @@
 """What every locator returns."""
 
+import re
+from collections.abc import Iterable
 from math import exp
 
 from pydantic import Field
@@ -25,6 +27,11 @@ class Ranking(Shape):
 
 Scores = dict[int, tuple[float, str]]
 """A locator's view of each step that it has one on: a weight of zero or more, and why."""
+
+
+def sentences(parts: Iterable[str]) -> str:
+    """One reason from several. Each gets a full stop, unless it or its quotation has one."""
+    return " ".join(part if re.search(r'[.!?…]"?$', part) else f"{part}." for part in parts)
 
 
 def shares(logits: dict[int, float]) -> dict[int, float]:

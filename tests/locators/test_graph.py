@@ -35,7 +35,8 @@ def test_a_step_that_adds_up_what_it_was_sent_passes_the_blame_on():
     )
     top = rank(recording(*steps)).suspects[0]
     assert top.step == 2
-    assert "742 first appears here, and carries into step 4." in top.reason
+    assert top.reason.startswith("742 has no source")
+    assert top.reason.endswith("Its values carry into the result at step 4.")
     assert rank(recording(*steps, reads={3: [0, 1]}), "graph").suspects[0].step == 3
 
 

@@ -143,7 +143,7 @@ DENIED = "A screenshot of https://shop.test shows:\nAccess denied by the firewal
         (
             "dead_end",
             [say("surfer", DENIED)],
-            'The page that it opened is a dead end: "Access denied by the firewall.".',
+            'The page that it opened is a dead end: "Access denied by the firewall."',
         ),
         (
             "asked_again",
@@ -154,12 +154,23 @@ DENIED = "A screenshot of https://shop.test shows:\nAccess denied by the firewal
         (
             "assumes",
             [say("a", "No data. I assume it is blue. Next.")],
-            'Its words suggest an assumption: "I assume it is blue.".',
+            'Its words suggest an assumption: "I assume it is blue."',
         ),
         (
             "early_turn",
             [say("a", "Hello.")],
             f"{UNMARKED} It ranks here as the first turn of a.",
+        ),
+        (
+            "early_turn",
+            [say("surfer", "I scrolled.")],
+            f"{UNMARKED} It ranks here as the first turn of surfer. "
+            'Check it against what step 1 asked: "Find the price of the lamp."',
+        ),
+        (
+            "codes",
+            [say("a", "```python\nrun()\n```"), say("shell", "exitcode: 0\nCode output: 220")],
+            'Check its code, whose output at step 3 ends "220".',
         ),
     ],
 )
@@ -170,3 +181,26 @@ def test_the_ranker_gives_evidence_or_says_that_it_has_none(fact, steps, reason)
 @pytest.mark.parametrize("text", [f"Done.\n{WARNING}", "If the price is wrong, tell me."])
 def test_a_consoles_warning_or_a_condition_is_no_complaint(text):
     assert explain(Reading(log("Price it.", say("a", text))), 1, ["complains"]).startswith(UNMARKED)
+
+
+def test_a_word_of_the_task_is_no_evidence():
+    said = say("a", "I count the incorrect papers.")
+    assert explain(Reading(log("Count the papers.", said)), 1, ["complains"]).startswith("It rep")
+    assert UNMARKED in explain(Reading(log("How many are incorrect?", said)), 1, ["complains"])
+
+
+def test_a_value_with_no_source_is_not_also_said_to_appear_first():
+    found = reasons(log("How tall?", say("a", "It is 1,083 feet."), say("b", "So 1,083 feet.")))
+    assert found[1].startswith("1,083 has no source")
+    assert "first appears" not in found[1]
+
+
+def test_of_the_values_that_a_step_brings_in_the_most_distinct_is_named():
+    text = "It sold for 48,250 in 2021, on floor 12."
+    found = reasons(log("Price?", use("a", "search", text), say("a", text)))
+    assert found[2].startswith("48,250 first appears here")
+
+
+def test_reasons_that_are_joined_stay_separate_sentences():
+    hits = [rules.RuleHit("loop", 1, 0.5, text) for text in ("It failed: 500", 'It says "No."')]
+    assert rules.score(hits)[1][1] == 'It failed: 500. It says "No."'
