@@ -5,6 +5,7 @@ import json
 import os
 import re
 import sys
+import sysconfig
 import venv
 import zipfile
 from pathlib import Path
@@ -243,6 +244,20 @@ CONFLICTS = {
         import openai
         print(openai.azure_endpoint)
     """,
+    "sets SSL_CERT_FILE": """
+        os.environ["SSL_CERT_FILE"] = os.environ["SSL_CERT_DIR"] = os.devnull
+        import aiohttp
+        print(aiohttp.connector._SSL_CONTEXT_VERIFIED.cert_store_stats())
+    """,
+    "sets OMP_NUM_THREADS": """
+        import httpx, multiprocessing
+
+        def limit():
+            os.environ["OMP_NUM_THREADS"] = "3"
+
+        with multiprocessing.get_context("fork").Pool(1, limit) as pool:
+            print(pool.apply(os.getenv, ["OMP_NUM_THREADS"]))
+    """,
     "replaces ssl.SSLContext before it imports urllib3": """
         import ssl
         class Own(ssl.SSLContext): ...
@@ -336,6 +351,41 @@ def test_a_library_that_starts_a_thread_is_not_forked(monkeypatch):
         "2\n",
         "A library starts a thread as it is imported.",
     )
+
+
+@slow
+@pytest.mark.usefixtures("own_supervisor")
+@pytest.mark.parametrize("change", ["edited", "installed"])
+def test_a_library_that_has_changed_is_imported_afresh(change, monkeypatch):
+    monkeypatch.setenv("PYTHONUSERBASE", str(Path("user").resolve()))
+    packages = sysconfig.get_path("purelib", "posix_user", {"userbase": Path("user").resolve()})
+    monkeypatch.setenv("PYTHONPATH", packages)
+    optional = "try: from extra import WORD\nexcept ImportError: WORD = 'old'"
+    write({f"{packages}/tiktoken.py": optional})
+    path = command("import tiktoken; print(tiktoken.WORD)")
+    before = run_once(path)
+    if change == "installed":
+        write({f"{packages}/extra-1.dist-info/METADATA": ""})
+    write({f"{packages}/{'tiktoken' if change == 'edited' else 'extra'}.py": "WORD = 'new'"})
+    after = run_once(path)
+    assert (before.output, before.state.get(COLD_START)) == ("old\n", None)
+    assert after.output == "new\n"
+    assert re.search("tiktoken.py has changed|have been installed", after.state[COLD_START])
+
+
+@slow
+def test_a_spawned_child_of_a_warm_command_returns_the_scripts_own_class():
+    source = """
+        import mcp, multiprocessing
+
+        class Answer: ...
+
+        if __name__ == "__main__":
+            with multiprocessing.get_context("spawn").Pool(1) as pool:
+                print(type(pool.apply_async(Answer).get(60)) is Answer)
+    """
+    run = run_once(command(source))
+    assert (run.output, run.state.get(COLD_START)) == ("True\n", None)
 
 
 @slow

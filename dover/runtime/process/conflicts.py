@@ -8,7 +8,6 @@ import builtins
 import functools
 import importlib
 import os
-import re
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -19,9 +18,6 @@ from typing import Any, TypeGuard
 from dover.runtime.capture.lines import is_users
 from dover.runtime.process import imports, preload
 
-# Compiled libraries read these as they load, which Python cannot see.
-_READ_UNSEEN = re.compile(r"\w+_NUM_THREADS|(GRPC|MKL|OMP|OPENBLAS)_\w+")
-
 
 def shadowed(entries: Iterable[str], path: list[str]) -> str | None:
     """A loaded module for which one of `entries` holds another that `path` would find first."""
@@ -29,7 +25,7 @@ def shadowed(entries: Iterable[str], path: list[str]) -> str | None:
         with suppress(OSError, TypeError):
             names = {name.partition(".")[0] for name in os.listdir(entry or ".")}  # noqa: PTH208
             for name in sorted(names & sys.modules.keys() - {"__main__"}):
-                spec, file = PathFinder.find_spec(name, path), _file_of(sys.modules[name])
+                spec, file = PathFinder.find_spec(name, path), preload.file_of(sys.modules[name])
                 if spec and spec.origin and file and spec.origin != file:
                     return name
     return None
@@ -38,8 +34,8 @@ def shadowed(entries: Iterable[str], path: list[str]) -> str | None:
 class ConflictWatch:
     """Reports the first conflict in this process, as a sentence."""
 
-    def __init__(self, report: Callable[[str], None]) -> None:
-        self._report: Callable[[str], None] | None = report
+    def __init__(self, report: Callable[[str], object]) -> None:
+        self._report: Callable[[str], object] | None = report
         self._env = dict(os.environ)
         self._path = list(sys.path)
         self._loaded = {name: one for name, one in sys.modules.items() if name != "__main__"}
@@ -66,12 +62,11 @@ class ConflictWatch:
         return None
 
     def _audit(self, event: str, args: tuple[Any, ...]) -> None:
-        if event in ("os.putenv", "os.unsetenv") and preload.libraries:
+        if event in ("os.putenv", "os.unsetenv"):
             name, value = os.fsdecode(args[0]), os.fsdecode(args[1]) if args[1:] else None
-            is_read = name in preload.variables or _READ_UNSEEN.fullmatch(name)
             # The guard against live requests sets variables for other programs alone.
             by_guard = sys._getframe(1).f_globals.get("__name__") != "os"
-            if is_read and value != self._env.get(name) and not by_guard:
+            if preload.is_read(name) and value != self._env.get(name) and not by_guard:
                 self._conflict(f"The app sets {name}, which a library reads as it is imported.")
 
     def _watched(self, importer: Callable[..., ModuleType]) -> Callable[..., ModuleType]:
@@ -135,9 +130,3 @@ def _is_patch(name: str, old: object, new: object) -> bool:
 
 def _is_module(value: object) -> TypeGuard[ModuleType]:
     return issubclass(type(value), ModuleType)  # isinstance would wake an SDK's lazy proxies.
-
-
-def _file_of(module: object) -> str | None:
-    """Where `sys.path` led to a module. One that is built in or frozen always comes first."""
-    spec = getattr(module, "__spec__", None)
-    return spec.origin if spec and spec.has_location else None

@@ -16,6 +16,7 @@ from dover.runtime.capture.scope import within
 from dover.runtime.channel import Channel
 from dover.runtime.guard.escape import Escape
 from dover.runtime.job import Ending, WorkerJob
+from dover.runtime.process.descendants import children, kill_tree
 from dover.runtime.process.uncaptured import Intent
 from dover.trace import journal
 from dover.trace.model import Note, NoteKind
@@ -53,7 +54,7 @@ class Gate:
         self._live_calls = 0
         self.conflict: str | None = None
         self.restart = False
-        """The command met that conflict in time, and has left so as to start again from cold."""
+        """The command met that conflict in time, and was killed so as to start again from cold."""
         self.address = f"{stack.enter_context(tempfile.TemporaryDirectory(prefix='dover-'))}/socket"
         listener = stack.enter_context(socket.socket(socket.AF_UNIX))
         listener.bind(self.address)
@@ -105,22 +106,25 @@ class Gate:
         elif kind == "escape":
             caller.send("refusal", self.judge(Escape(**content)))
         elif kind == "notice":
-            caller.send("refusal", self._heed(Notice(**content)))
+            self._heed(Notice(**content))
+            caller.send("refusal")
         elif not self._taken:
             self._taken = True
             socket.send_fds(caller.connection, [b"."], [self._channel.connection.fileno()])
 
-    def _heed(self, notice: Notice) -> str | None:
-        """Returns a conflict if the run can still start again, having spent nothing."""
+    def _heed(self, notice: Notice) -> None:
+        """Ends a command that has met a conflict, if it has spent nothing yet."""
         if notice.imports:
             self._channel.send("imports", notice.imports)
-        if notice.conflict is None:
-            return None
+        if notice.conflict is None or self.conflict:
+            return
         self.conflict = notice.conflict
         self.restart = not self._taken or self._is_before_fork()
-        if not self.restart:
+        if self.restart:
+            for child in children():  # The conflict may lie in any fork of the command.
+                kill_tree(child)
+        else:
             self._note("state", f"{notice.conflict} {_LATE} Later runs start from cold.")
-        return notice.conflict if self.restart else None
 
     def _note_second_process(self) -> None:
         if not self._noted:

@@ -48,6 +48,8 @@ def start(words: list[str]) -> None:
         setattr(sys, f"__{name}__", stream)
     main = sys.modules["__main__"] = ModuleType("__main__")
     vars(main).update(__builtins__=builtins, __annotations__={}, __loader__=BuiltinImporter)
+    if "__mp_main__" in sys.modules:  # multiprocessing finds the script's classes by this name.
+        sys.modules["__mp_main__"] = main
 
 
 def run_main(words: list[str]) -> int:

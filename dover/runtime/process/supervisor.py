@@ -15,9 +15,8 @@ import threading
 from contextlib import suppress
 from typing import NoReturn
 
-import psutil
-
 from dover.runtime.process import preload, worker
+from dover.runtime.process.descendants import children, kill_tree
 from dover.runtime.process.linux import adopt_orphans, die_with_parent
 
 
@@ -113,16 +112,14 @@ class Supervisor:
         lifeline = self._lifelines.pop(pid)
         self._selector.unregister(lifeline)
         if status is None:
-            _kill_tree(pid)
+            kill_tree(pid)
             status = os.waitpid(pid, 0)[1]
         with suppress(OSError):
             os.killpg(pid, signal.SIGKILL)
         # What a worker left in other groups has become this process's to kill.
-        while strays := [
-            p.pid for p in psutil.Process().children() if p.pid not in self._lifelines
-        ]:
+        while strays := [child for child in children() if child not in self._lifelines]:
             for stray in strays:
-                _kill_tree(stray)
+                kill_tree(stray)
                 os.waitpid(stray, 0)
         with lifeline, suppress(OSError):
             lifeline.sendall(b"%d\n" % os.waitstatus_to_exitcode(status))
@@ -130,20 +127,12 @@ class Supervisor:
 
 def _load(modules: list[str], env: dict[str, str]) -> str | None:
     """Imports what a run wants. Returns why it cannot be a fork of this process, if it cannot."""
-    if reason := preload.why_unfit(env):
+    if reason := preload.why_unfit(env) or preload.why_stale():
         return reason
     preload.load(modules, env)
     if threading.active_count() > 1:  # It may hold a lock, which would stay locked in a fork.
         return "A library starts a thread as it is imported."
     return None
-
-
-def _kill_tree(pid: int) -> None:
-    with suppress(psutil.Error):
-        root = psutil.Process(pid)
-        for process in [root, *root.children(recursive=True)]:
-            with suppress(psutil.Error):
-                process.kill()
 
 
 if __name__ == "__main__":

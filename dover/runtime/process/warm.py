@@ -80,12 +80,7 @@ def _become_command(worker: Channel) -> NoReturn:
     sys.path[:] = path
     join(address)
     interpreter.start(words)
-
-    def report(conflict: str) -> None:
-        if ask_gate(address, "notice", Notice(conflict=conflict)):
-            os._exit(1)
-
-    watch = ConflictWatch(report)
+    watch = ConflictWatch(lambda reason: ask_gate(address, "notice", Notice(conflict=reason)))
     if preload.libraries:
         watch.install()
     code = interpreter.run_main(words)
