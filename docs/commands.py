@@ -21,8 +21,9 @@ HEAD = """\
 
 With `--json`, standard output is one JSON document, and an error is `{"error": ..., "fix": ...}`. A run has `run`,
 `status`, `output`, `diverged_at`, `parent`, `problem`, `error`, `exit_code`, `task`, `recorded_replies`, `checks`,
-`notes` and `steps`; with `--repeat`, also `passed`, `total` and `runs`. A step has `index`, `agent`, `kind`, `text`,
-`source`, `name`, `arguments`, `error` and `location`. The other commands' pages describe their JSON.
+`notes`, `stop_reason`, `commit`, `dirty`, `cost` and `steps`; with `--repeat`, also `passed`, `total` and `runs`. A step
+has `index`, `agent`, `kind`, `text`, `source`, `name`, `arguments`, `error`, `location` and `called_at`.
+[trace/model.py](../dover/trace/model.py) defines them. The other commands' pages describe their JSON.
 
 These options mean the same wherever a command lists them:
 """  # noqa: E501

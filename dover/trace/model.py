@@ -27,7 +27,7 @@ StopKind = Literal["stop_word", "turn_limit", "recursion_limit", "condition"]
 
 
 class Location(Shape):
-    """A line of the user's source."""
+    """A line of the user's source. No replay or pin compares these, so code may move freely."""
 
     file: str
     """Relative to the project, with `/` between folders."""
