@@ -35,7 +35,7 @@ def command(
     ] = None,
     method: Annotated[
         TrainingMethod,
-        typer.Option("--method", "-m", help="Fit the ranker, or train a chat model."),
+        typer.Option("--method", "-m", help="Fit the ranker, or train a language model."),
     ] = TrainingMethod.ranker,
     out: Annotated[
         Path | None,
@@ -46,7 +46,7 @@ def command(
             "`locate` and `debug` find it.",
         ),
     ] = None,
-    model: Annotated[str | None, _grpo("A Hugging Face chat model, or its folder.", "NAME")] = None,
+    model: Annotated[str | None, _grpo("A Hugging Face model, or its folder.", "NAME")] = None,
     steps: Annotated[int, _grpo("Steps of GRPO, each on one log.", min=0)] = 200,
     warm_start: Annotated[int, _grpo("Logs to show with their answers first.", min=0)] = 200,
     rollouts: Annotated[int, _grpo("Replies to compare in each step.", min=2)] = 8,
@@ -72,7 +72,7 @@ def command(
     if (method == TrainingMethod.grpo) != (model is not None):
         raise BadInput(
             "--method grpo and --model go together.",
-            "Write `--method grpo --model NAME`, with a Hugging Face chat model or its folder.",
+            "Write `--method grpo --model NAME`, with a Hugging Face model or its folder.",
         )
     target = out or Store().prepare() / (tracer.FOLDER if model else ranker.SHIPPED.name)
     _check_target(target, folder=model is not None, own=out is None)
@@ -133,7 +133,6 @@ def _head(path: Path) -> bytes:
 
 
 def _print_ranker(result: "Fitted", use: str) -> None:
-
     rows = [
         [name, *(f"{s[m].value:.0%} ({100 * s[m].low:.0f}-{s[m].high:.0%})" for m in _MEASURES)]
         for name, s in result.scores.items()
@@ -147,14 +146,14 @@ def _print_ranker(result: "Fitted", use: str) -> None:
 
 
 def _print_tracer(result: "Trained", flag: str) -> None:
-
+    constant = {"constant answer": result.constant} if result.constant else {}
     rows = [
         [
             name.replace("_", " "),
             *(f"{x:.0%}" for x in (s.well_formed, s.agent, s.step)),
             f"{s.reward:.3f}",
         ]
-        for name, s in result.scores.items()
+        for name, s in (constant | result.scores).items()
     ]
     if rows:
         line(f"On {count(result.held_out, 'log')} of tasks that were held out:")

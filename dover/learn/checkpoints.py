@@ -1,8 +1,7 @@
-"""Checkpoints that hold no pickle.
+"""A training's checkpoints, which hold no pickle.
 
-The Trainer's own keep the optimiser, the schedule and the random state in files that it reads
-back with `torch.load`. So it is never asked to save or to read one. A checkpoint here is a model
-and its optimiser's tensors, both in safetensors; the rest follows from the number of steps done.
+A checkpoint is a model and its optimiser's tensors, both in safetensors. The order of the logs,
+the learning rate and the random state all follow from how much of the training is done.
 """
 
 import shutil
@@ -16,7 +15,8 @@ from dover.files import read_json, refuse_newer, write_atomic
 from dover.locators.tracer import CARD, Tracer
 from dover.trace.shape import Shape
 
-VERSION = 1
+VERSION = 2
+"""Version 1 has no `unshown`, and would take a warm start that was cut short for a whole one."""
 _FOLDERS = "step-" + "[0-9]" * 9
 _STATE = "training.json"
 _OPTIMISER = "optimizer.safetensors"
@@ -46,6 +46,8 @@ class State(Shape):
     """All that must be the same for a command to go on from here."""
     scores: dict[str, Score] = Field(default_factory=dict)
     steps: list[TrainingStep] = Field(default_factory=list)
+    unshown: int = 0
+    """How many logs the warm start has yet to show."""
 
 
 def save_tracer(tracer: Tracer, folder: Path) -> None:
@@ -81,12 +83,13 @@ class Checkpoints:
         except ValidationError:
             raise BadInput(f"The checkpoint {folder} is damaged.", _FRESH) from None
 
-    def save(self, tracer: Tracer, state: State, optimiser: Any = None) -> None:
+    def save(self, tracer: Tracer, state: State, optimiser: Any) -> None:
         from safetensors.torch import save_file
 
-        folder = self.root / f"step-{len(state.steps):09}"
+        done = state.settings["warm_start"] - state.unshown + len(state.steps)
+        folder = self.root / f"step-{done:09}"
         save_tracer(tracer, folder)
-        held = optimiser.state_dict()["state"] if optimiser else {}
+        held = optimiser.state_dict()["state"]
         tensors = {f"{n}.{name}": value for n in held for name, value in held[n].items()}
         save_file(tensors, folder / _OPTIMISER)
         write_atomic(folder / _STATE, state.model_dump_json() + "\n")
@@ -99,11 +102,14 @@ class Checkpoints:
         from safetensors.torch import load_file
 
         held: dict[int, dict[str, Any]] = {}
+        weights = optimiser.param_groups[0]["params"]
         try:
             for key, value in load_file(folder / _OPTIMISER).items():
                 number, _, name = key.partition(".")
+                if value.shape not in ((), weights[int(number)].shape):
+                    raise ValueError(key)
                 held.setdefault(int(number), {})[name] = value
-        except (OSError, ValueError, SafetensorError):
+        except (OSError, ValueError, IndexError, SafetensorError):
             raise BadInput(f"The checkpoint {folder} is damaged.", _FRESH) from None
         optimiser.load_state_dict(optimiser.state_dict() | {"state": held})
 

@@ -1,22 +1,22 @@
-"""Training a tracer: a supervised warm start, then GRPO with the paper's reward, on TRL."""
+"""Training a tracer: a supervised warm start, then GRPO with the paper's reward."""
 
 import json
-import os
 import re
-import tempfile
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from hashlib import sha256
 from pathlib import Path
 from random import Random
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pydantic import Field
 
 from dover.errors import BadInput
 from dover.learn import examples
 from dover.learn.checkpoints import Checkpoints, Score, State, TrainingStep, save_tracer
+from dover.learn.policy import Policy
 from dover.learn.reward import clip_range, reward
 from dover.locators import tracer as tracers
 from dover.locators.bench import Labelled
@@ -24,12 +24,14 @@ from dover.locators.tracer import Answer, Card, Tracer
 from dover.text import count, one_line
 from dover.trace.shape import Shape
 
-_UPDATES = 2
-"""From each group of rollouts. With one, the policy would never move far enough to be clipped."""
 _WARM_RATE = 50
-"""The warm start's learning rate, as a multiple of GRPO's."""
-_WARM_BATCH = 2
-_MICRO_BATCH = 2
+"""The warm start's highest learning rate, as a multiple of GRPO's."""
+_WARM_UPDATES = 400
+"""A warm start that would make more than so many takes larger batches, which are steadier."""
+_WARM_BATCHES = 2, 16
+_RAMP = 0.05
+"""The share of the warm start in which its learning rate rises. It then falls to nothing."""
+_SCORED_TOGETHER = 8
 _THOUGHT = 100
 
 
@@ -39,7 +41,7 @@ class GrpoSettings:
     steps: int = 200
     """Each takes one log, samples `rollouts` replies, and learns from how they compare."""
     warm_start: int = 200
-    """How many logs are shown with their answers first."""
+    """How many logs are shown with their answers first. A log may be shown more than once."""
     rollouts: int = 8
     learning_rate: float = 1e-6
     context: int = 4096
@@ -58,6 +60,8 @@ class Trained(Shape):
     resumed_at: int | None
     scores: dict[str, Score]
     """On the held-out logs: `before`, `warm_start` and `after`."""
+    constant: Score | None = None
+    """Of the one answer that is most often right on those logs."""
     steps: list[TrainingStep]
     notes: list[str] = Field(default_factory=list)
 
@@ -77,39 +81,32 @@ def train(
     say: Callable[[str], None] = lambda text: None,
 ) -> Trained:
     """Goes on from the checkpoint in `out`, if there is one."""
-    tracers.require("torch", "trl")
-    # With several, the Trainer would multiply each batch, and so mix the groups of rollouts.
-    os.environ["CUDA_VISIBLE_DEVICES"] = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]
+    tracers.require("torch", "transformers")
     known, held, notes = examples_from(logs, settings)
     checkpoints = Checkpoints(out)
     data = sha256(json.dumps([known, held]).encode()).hexdigest()[:16]
-    state = State(settings=asdict(settings) | {"logs": data})
-    card = Card(base=settings.model, context=settings.context, reply=settings.reply)
-    resumed_at = None
-
-    def score(stage: str) -> None:
-        if held:
-            say(f"scoring {count(len(held), 'held-out log')}: {stage.replace('_', ' ')}")
-            state.scores[stage] = _score(tracer, held)
-
-    if not fresh and (latest := checkpoints.latest):
+    state = State(settings=asdict(settings) | {"logs": data}, unshown=settings.warm_start)
+    if latest := None if fresh else checkpoints.latest:
         state = _same(checkpoints.read(latest), state, latest)
-        say(f"resuming after step {(resumed_at := len(state.steps))}")
-        tracer = tracers.open_model(str(latest), card, to_train=True)
-    else:
-        tracer = tracers.open_model(settings.model, card, to_train=True)
-        checkpoints.clear()
-        score("before")
-        if settings.warm_start:
-            say(f"warm start on {count(settings.warm_start, 'log')}")
-            _warm_start(tracer, _cycle(known, 0, settings.warm_start), settings)
-            score("warm_start")
-        checkpoints.save(tracer, state)
-    if len(state.steps) < settings.steps:
-        _reinforce(tracer, known, settings, state, checkpoints, save_every, say)
+    resumed_at = len(state.steps) if latest else None
+    card = Card(base=settings.model, context=settings.context, reply=settings.reply)
+    tracer = tracers.open_model(str(latest or settings.model), card, to_train=True)
+    for question, _ in (*known, *held):
+        tracer.encode(question)  # A log that the model cannot hold is refused before any work.
+    training = _Training(tracer, known, held, settings, state, checkpoints, save_every, say)
+    training.run(latest)
     save_tracer(tracer, out)
-    score("after")
+    if settings.steps:
+        training.score("after")
+    elif held:
+        state.scores["after"] = state.scores.get("warm_start") or state.scores["before"]
     checkpoints.clear()
+    constant = _score([str(_commonest(held))] * len(held), held) if held else None
+    if constant and state.scores["after"].step <= constant.step:
+        notes.append(
+            "The tracer is no better than a constant answer. Give it a longer --warm-start, "
+            "more logs or a higher --learning-rate."
+        )
     if state.steps and not any(step.spread for step in state.steps):
         notes.append(
             "The rollouts of each step all got the same reward, so GRPO had nothing to learn "
@@ -122,6 +119,7 @@ def train(
         device=str(tracer.model.device),
         resumed_at=resumed_at,
         scores=state.scores,
+        constant=constant,
         steps=state.steps,
         notes=notes,
     )
@@ -162,138 +160,92 @@ def _same(stored: State, wanted: State, folder: Path) -> State:
     return stored
 
 
-def _cycle(known: Sequence[Example], start: int, stop: int) -> list[Example]:
-    return [known[n % len(known)] for n in range(start, stop)]
+def _commonest(held: Sequence[Example]) -> Answer:
+    """The step that is blamed most often, with the agent that most often takes it."""
+    ((step, _),) = Counter(answer.step for _, answer in held).most_common(1)
+    ((agent, _),) = Counter(a.agent for _, a in held if a.step == step).most_common(1)
+    return Answer("", agent, step)
 
 
-def _score(tracer: Tracer, held: Sequence[Example]) -> Score:
-    replies = [(tracer.reply(question), right) for question, right in held]
-    answers = [(tracers.parse(reply), right) for reply, right in replies]
+def _score(replies: Sequence[str], held: Sequence[Example]) -> Score:
+    given = [(reply, right) for reply, (_, right) in zip(replies, held, strict=True)]
+    answers = [(tracers.parse(reply), right) for reply, right in given]
     return Score(
         well_formed=fmean(got is not None for got, _ in answers),
         agent=fmean(bool(got and got.agent.casefold() == r.agent.casefold()) for got, r in answers),
         step=fmean(bool(got and got.step == right.step) for got, right in answers),
-        reward=fmean(reward(reply, right.agent, right.step) for reply, right in replies),
+        reward=fmean(reward(reply, right.agent, right.step) for reply, right in given),
     )
 
 
-def _common(settings: GrpoSettings, scratch: str) -> dict[str, Any]:
-    """What both trainers are told. They save nothing, and report to nobody."""
-    import torch
+@dataclass
+class _Training:
+    """The stages of one training. Each goes on from where `state` says that it stopped."""
 
-    gpu = torch.cuda.is_available()
-    return {
-        "output_dir": scratch,
-        "save_strategy": "no",
-        "logging_strategy": "no",
-        "report_to": "none",
-        "disable_tqdm": True,
-        "seed": settings.seed,
-        "use_cpu": not gpu,
-        "bf16": gpu and torch.cuda.is_bf16_supported(),
-        "activation_checkpointing": gpu,
-        "optim": "adamw_torch_fused",
-    }
+    tracer: Tracer
+    known: Sequence[Example]
+    held: Sequence[Example]
+    settings: GrpoSettings
+    state: State
+    checkpoints: Checkpoints
+    save_every: int
+    say: Callable[[str], None]
 
+    def run(self, checkpoint: Path | None) -> None:
+        policy, state = Policy(self.tracer), self.state
+        if checkpoint:
+            self.checkpoints.restore(checkpoint, policy.optimiser)
+            where = "in the warm start" if state.unshown else f"after step {len(state.steps)}"
+            self.say(f"resuming {where}")
+        else:
+            self.checkpoints.clear()
+            self.score("before")
+        if state.unshown:
+            self._warm_start(policy)
+            self.score("warm_start")
+            policy.optimiser.state.clear()  # Its estimates are of another loss's gradients.
+            self.checkpoints.save(self.tracer, state, policy.optimiser)
+        self._reinforce(policy)
 
-def _run(trainer: Any) -> None:
-    from transformers import PrinterCallback
+    def score(self, stage: str) -> None:
+        if not self.held:
+            return
+        self.say(f"scoring {count(len(self.held), 'held-out log')}: {stage.replace('_', ' ')}")
+        questions, replies = [question for question, _ in self.held], []
+        for start in range(0, len(questions), _SCORED_TOGETHER):
+            replies += self.tracer.replies(questions[start : start + _SCORED_TOGETHER])
+        self.state.scores[stage] = _score(replies, self.held)
 
-    trainer.remove_callback(PrinterCallback)  # It prints to standard output.
-    trainer.train()
+    def _warm_start(self, policy: Policy) -> None:
+        """Shows logs with their answers. Without it, a small model's rewards would all be 0."""
+        state, total = self.state, self.settings.warm_start
+        smallest, largest = _WARM_BATCHES
+        batch = min(max(total // _WARM_UPDATES, smallest), largest)
+        for start in range(total - state.unshown, total, batch):
+            stop = min(start + batch, total)
+            shown = [(q, str(answer)) for q, answer in map(self._example, range(start, stop))]
+            share = min(stop / (_RAMP * total), 1 - start / total)
+            loss = policy.imitate(shown, share * _WARM_RATE * self.settings.learning_rate)
+            state.unshown = total - stop
+            if state.unshown and stop // batch % self.save_every == 0:
+                self.checkpoints.save(self.tracer, state, policy.optimiser)
+            self.say(f"warm start, log {stop} of {total}: loss {loss:.2f}")
 
-
-def _warm_start(tracer: Tracer, shown: Sequence[Example], settings: GrpoSettings) -> None:
-    """Teaches the form of the answer. Without it, a small model's rewards would all be 0."""
-    from datasets import Dataset, disable_progress_bars
-    from trl import SFTConfig, SFTTrainer
-
-    disable_progress_bars()
-    rows = [{"prompt": tracer.prompt(q), "completion": str(answer)} for q, answer in shown]
-    with tempfile.TemporaryDirectory() as scratch:
-        config = SFTConfig(
-            **_common(settings, scratch),
-            num_train_epochs=1,
-            per_device_train_batch_size=1,
-            gradient_accumulation_steps=_WARM_BATCH,
-            learning_rate=_WARM_RATE * settings.learning_rate,
-            max_length=None,
-        )
-        data = Dataset.from_list(rows)
-        _run(
-            SFTTrainer(tracer.model, config, train_dataset=data, processing_class=tracer.tokenizer)
-        )
-
-
-def _reinforce(
-    tracer: Tracer,
-    known: Sequence[Example],
-    settings: GrpoSettings,
-    state: State,
-    checkpoints: Checkpoints,
-    save_every: int,
-    say: Callable[[str], None],
-) -> None:
-    """Runs the steps that are left. A step's log, seed and clip range follow from its number."""
-    from datasets import Dataset
-    from transformers import TrainerCallback, set_seed
-    from trl import GRPOConfig, GRPOTrainer
-
-    todo = _cycle(
-        known, settings.warm_start + len(state.steps), settings.warm_start + settings.steps
-    )
-    rewards: list[float] = []
-
-    def gated(completions: list[str], agent: list[str], step: list[int], **_: Any) -> list[float]:
-        rewards[:] = map(reward, completions, agent, step)
-        return list(rewards)
-
-    class Schedule(TrainerCallback):  # type: ignore[misc]
-        def on_train_begin(self, *_: Any, optimizer: Any, **__: Any) -> None:
-            if state.steps and (latest := checkpoints.latest):
-                checkpoints.restore(latest, optimizer)
-
-        def on_step_begin(self, args: Any, progress: Any, *_: Any, **__: Any) -> None:
-            if progress.global_step % _UPDATES == 0:
-                set_seed((settings.seed * 1_000_003 + len(state.steps)) % 2**32)
-                clip = clip_range(len(state.steps), settings.steps)
-                trainer.epsilon_low = trainer.epsilon_high = clip
-
-        def on_step_end(self, args: Any, progress: Any, *_: Any, optimizer: Any, **__: Any) -> None:
-            if progress.global_step % _UPDATES:
-                return
+    def _reinforce(self, policy: Policy) -> None:
+        state, settings = self.state, self.settings
+        for number in range(len(state.steps), settings.steps):
+            question, right = self._example(settings.warm_start + number)
+            seed, clip = settings.seed * 1_000_003 + number, clip_range(number, settings.steps)
+            replies = policy.sample(question, settings.rollouts, seed)
+            rewards = [reward(self.tracer.decode(r), right.agent, right.step) for r in replies]
+            policy.reinforce(question, replies, rewards, settings.learning_rate, clip)
             spread = max(rewards) - min(rewards)
-            state.steps.append(
-                TrainingStep(reward=fmean(rewards), spread=spread, clip=trainer.epsilon_low)
-            )
-            if (done := len(state.steps)) % save_every == 0 and done < settings.steps:
-                checkpoints.save(tracer, state, optimizer)
-            say(f"step {done} of {settings.steps}: mean reward {fmean(rewards):.2f}")
+            state.steps.append(TrainingStep(reward=fmean(rewards), spread=spread, clip=clip))
+            if (done := number + 1) % self.save_every == 0 and done < settings.steps:
+                self.checkpoints.save(self.tracer, state, policy.optimiser)
+            self.say(f"step {done} of {settings.steps}: mean reward {fmean(rewards):.2f}")
 
-    rows = [{"prompt": tracer.prompt(q), "agent": a.agent, "step": a.step} for q, a in todo]
-    size = _MICRO_BATCH if settings.rollouts % _MICRO_BATCH == 0 else 1
-    with tempfile.TemporaryDirectory() as scratch:
-        config = GRPOConfig(
-            **_common(settings, scratch),
-            max_steps=_UPDATES * len(todo),
-            num_iterations=_UPDATES,
-            num_generations=settings.rollouts,
-            per_device_train_batch_size=size,
-            gradient_accumulation_steps=settings.rollouts // size,
-            max_completion_length=settings.reply,
-            learning_rate=settings.learning_rate,
-            lr_scheduler_type="constant",
-            shuffle_dataset=False,
-            disable_dropout=True,
-            loss_type="grpo",
-            beta=0.0,
-        )
-        trainer = GRPOTrainer(
-            tracer.model,
-            gated,
-            config,
-            train_dataset=Dataset.from_list(rows),
-            processing_class=tracer.tokenizer,
-            callbacks=[Schedule()],
-        )
-        _run(trainer)
+    def _example(self, number: int) -> Example:
+        """The logs come round again and again, in a new order each time."""
+        lap, place = divmod(number, len(self.known))
+        return Random(f"{self.settings.seed} {lap}").sample(self.known, len(self.known))[place]

@@ -40,8 +40,10 @@ class Recovery(Shape):
 
     name: str
     recovered: int = 0
+    """Faults of which any replay passed."""
     failed: int = 0
     unclear: int = 0
+    """Faults whose control failed, or whose replays could not be checked."""
 
 
 class Injected(Shape):

@@ -1,4 +1,4 @@
-"""AgenTracer (arXiv 2509.03312): a chat model that was trained to name the decisive error.
+"""AgenTracer (arXiv 2509.03312): a language model that was trained to name the decisive error.
 
 Its question and the form of its answer are here, for `dover train` too. Only `Tracer` and the
 functions that load a model need PyTorch.
@@ -100,17 +100,38 @@ class Tracer:
     tokenizer: Any
     card: Card
 
-    def prompt(self, question: str) -> str:
-        """The question in the model's chat template, less the mark that tokenising adds again."""
-        text: str = self.tokenizer.apply_chat_template(
-            [{"role": "user", "content": question}], tokenize=False, add_generation_prompt=True
-        )
-        adds_mark = self.tokenizer("")["input_ids"][:1] == [self.tokenizer.bos_token_id]
-        return text.removeprefix(self.tokenizer.bos_token) if adds_mark else text
+    def encode(self, question: str) -> list[int]:
+        """The tokens of the question, in the model's chat template if it has one."""
+        tokenizer, text = self.tokenizer, f"{question}\n"
+        if tokenizer.chat_template:
+            text = tokenizer.apply_chat_template(
+                [{"role": "user", "content": question}], tokenize=False, add_generation_prompt=True
+            )
+            if tokenizer.encode("")[:1] == [tokenizer.bos_token_id]:  # It is added again below.
+                text = text.removeprefix(tokenizer.bos_token)
+        encoded: list[int] = tokenizer.encode(text)
+        self._check_fit(len(encoded) + self.card.reply)
+        return encoded
+
+    def _check_fit(self, needed: int) -> None:
+        """Rotary positions go on for ever, but a model that learned its positions has a last."""
+        config = self.model.config
+        limit = getattr(config, "max_position_embeddings", None) or needed
+        if needed > limit and not getattr(config, "rope_parameters", None):
+            raise BadInput(
+                f"{self.card.base} reads {limit:,} tokens. A log and its reply need {needed:,}.",
+                "Train with a smaller --context or --reply, or with another model.",
+            )
 
     def reply(self, question: str) -> str:
         """The likeliest reply, so that the same log always gets the same one."""
-        given = self.tokenizer(self.prompt(question), return_tensors="pt").to(self.model.device)
+        return self.replies([question])[0]
+
+    def replies(self, questions: Sequence[str]) -> list[str]:
+        """The likeliest reply to each question. Together they take less time than one by one."""
+        rows = {"input_ids": [*map(self.encode, questions)]}
+        given = self.tokenizer.pad(rows, padding_side="left", return_tensors="pt")
+        given = given.to(self.model.device)
         output = self.model.eval().generate(
             input_ids=given["input_ids"],
             attention_mask=given["attention_mask"],
@@ -119,8 +140,10 @@ class Tracer:
             use_cache=True,
             pad_token_id=self.tokenizer.pad_token_id,
         )
-        written = output[0, given["input_ids"].shape[1] :]
-        return str(self.tokenizer.decode(written, skip_special_tokens=True))
+        return [*map(self.decode, output[:, given["input_ids"].shape[1] :].tolist())]
+
+    def decode(self, written: Sequence[int]) -> str:
+        return str(self.tokenizer.decode(list(written), skip_special_tokens=True))
 
     def score(self, run: Run, candidates: Sequence[int]) -> tuple[Scores, list[str]]:
         """The one step that the tracer names, and notes for the user."""
@@ -200,9 +223,9 @@ def open_model(name: str, card: Card, *, to_train: bool = False) -> Tracer:
     except (OSError, ValueError, SafetensorError) as error:
         raise BadInput(
             f"The model {name} cannot be loaded: {one_line(str(error), 300)}",
-            "Name a Hugging Face chat model, or its folder, with weights in safetensors.",
+            "Name a Hugging Face language model, or its folder, with weights in safetensors.",
         ) from None
-    if not tokenizer.chat_template:
-        raise BadInput(f"The model {name} has no chat template.", "Name a chat model.")
+    if tokenizer.eos_token is None:
+        raise BadInput(f"The model {name} has no token that ends a reply.", "Name a chat model.")
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
     return Tracer(model.to("cuda") if gpu else model, tokenizer, card)

@@ -9,11 +9,13 @@ import pytest
 
 from dover.learn import examples, grpo
 from dover.learn.checkpoints import Checkpoints
+from dover.learn.policy import Policy
 from dover.locators import tracer
 from tests.learn.team import write_logs
 
 torch = pytest.importorskip("torch")
-pytest.importorskip("trl")
+pytest.importorskip("transformers")
+pytestmark = pytest.mark.slow
 
 FLAGS = ("--method", "grpo", "--steps", 4, "--warm-start", 160, "--rollouts", 4, "--reply", 20)
 FLAGS += ("--learning-rate", 1e-4, "--save-every", 2, "--json")
@@ -89,6 +91,57 @@ def test_training_resumes_to_the_same_weights_and_locate_uses_them(train, cli, f
     assert resumed["scores"] == whole["scores"]
     assert weights("second") == weights(whole["out"])
     assert not Path("second/checkpoints").exists()
+
+
+def test_a_warm_start_resumes_to_the_same_weights(train, monkeypatch):
+    flags = ("--steps", 0, "--warm-start", 30, "--test", 0)
+    train(*flags, "--out", "whole")
+    updates = []
+
+    def interrupt(policy, shown, rate, real=Policy.imitate):
+        updates.append(rate)
+        if len(updates) == 12:
+            raise KeyboardInterrupt
+        return real(policy, shown, rate)
+
+    monkeypatch.setattr(Policy, "imitate", interrupt)
+    assert train(*flags, "--out", "second").code == 130
+    assert "resuming in the warm start" in train(*flags, "--out", "second").stderr
+
+    assert len(updates) == 12 + 5
+    assert weights("second") == weights("whole")
+
+
+def test_a_tracer_that_learned_nothing_is_set_beside_a_constant_answer(train):
+    result = train("--steps", 0, "--warm-start", 2).json
+
+    assert result["scores"]["after"]["step"] == 0 < result["constant"]["step"] < 1
+    assert "no better than a constant answer" in result["notes"][0]
+
+
+def test_a_model_needs_no_chat_template(train, cli, folder):
+    shutil.copytree(folder / "model", "plain")
+    Path("plain/chat_template.jinja").unlink()
+
+    assert train("--steps", 0, model=Path("plain").absolute()).code == 0
+
+    located = cli("locate", folder / "logs/0-0.json", "--method", "tracer", "--json").json
+    assert located["suspects"][0]["reason"] == "The tracer says: It guesses."
+    trained, questions = tracer.load(), ["0 user: Ship order 1.", "1 packer1: Part 1 of the " * 9]
+    assert trained.replies(questions) == [*map(trained.reply, questions)]
+
+
+def test_a_log_past_the_models_last_position_is_refused(train, folder):
+    from transformers import GPT2Config, GPT2LMHeadModel
+
+    shutil.copytree(folder / "model", "short")
+    config = GPT2Config(n_positions=32, n_embd=8, n_layer=1, n_head=1)
+    GPT2LMHeadModel(config).save_pretrained("short")
+
+    result = train(model=Path("short").absolute())
+
+    assert result.code == 2
+    assert "reads 32 tokens" in result.stdout
 
 
 def test_weights_in_a_pickle_are_refused(train, folder):

@@ -1,12 +1,11 @@
 import json
-import os
 from math import exp
 from pathlib import Path
 
 import pytest
 
 from dover.errors import BadInput
-from dover.learn import examples, grpo
+from dover.learn import examples
 from dover.learn.checkpoints import Checkpoints
 from dover.learn.reward import clip_range, reward
 from dover.locators import ranker, tracer
@@ -112,17 +111,6 @@ def test_only_dovers_checkpoints_are_deleted():
     assert [path.name for path in Path("checkpoints").iterdir()] == ["step-100"]
 
 
-@pytest.mark.parametrize(("given", "used"), [("2,3", "2"), ("", "")])
-def test_training_takes_only_the_first_gpu_that_it_is_given(monkeypatch, given, used):
-    monkeypatch.setattr(tracer, "require", lambda *modules: None)
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", given)
-
-    with pytest.raises(BadInput):
-        grpo.train([], Path("out"), grpo.GrpoSettings("m"))
-
-    assert os.environ["CUDA_VISIBLE_DEVICES"] == used
-
-
 def test_without_pytorch_both_commands_name_the_extra(cli, monkeypatch):
     monkeypatch.setattr(tracer, "find_spec", lambda name: None)
     write_logs("logs", tasks=1)
@@ -176,6 +164,15 @@ def test_the_clip_range_shrinks_in_a_line_to_a_fifth():
     assert ranges == pytest.approx([0.2, 0.15, 0.1, 0.04, 0.04, 0.04], abs=1e-12)
 
 
+def test_a_stored_tracer_is_asked_what_it_was_trained_on():
+    steps = [Step(index=0, agent="a", kind="model", text='Say "two"\nlines.')]
+
+    assert tracer.ask(Run(id="r", task="Count.", steps=steps), 4096).text == (
+        'Task: "Count."\n0 a: "Say \\"two\\"\\nlines."\n\nThis run failed. Which step was the '
+        "first decisive error? Reply <think>why</think><answer>agent | step</answer>"
+    )
+
+
 def test_a_long_log_is_shortened_to_the_tracers_context():
     steps = [Step(index=n, agent="a", kind="model", text=f"word{n} " * 200) for n in range(50)]
     run = Run(id="r", task="Count.", steps=steps)
@@ -210,9 +207,10 @@ def test_locate_gives_the_step_that_the_tracer_names(cli, monkeypatch, reply, na
     assert note in result.stderr
 
 
-def test_the_first_format_of_checkpoint_is_read_and_a_newer_one_refused():
-    assert Checkpoints(Path()).read(FIXTURES / "v1").steps[0].spread == 0.25
+def test_each_format_of_checkpoint_is_read_and_a_newer_one_refused():
+    first, second = (Checkpoints(Path()).read(FIXTURES / name) for name in ("v1", "v2"))
+    assert (first.steps[0].spread, first.unshown, second.unshown) == (0.25, 0, 18)
 
-    Path("training.json").write_text('{"version": 2}')
+    Path("training.json").write_text('{"version": 3}')
     with pytest.raises(BadInput, match="Upgrade dover"):
         Checkpoints(Path()).read(Path())
