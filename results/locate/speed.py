@@ -9,7 +9,7 @@ import subprocess
 import sys
 from itertools import cycle, islice
 from pathlib import Path
-from time import perf_counter
+from time import process_time
 
 from dover.locators import rank
 from dover.locators.bench import read_folder
@@ -46,15 +46,15 @@ def measure(case: str, folder: Path, size: int) -> dict[str, float]:
         runs = [joined(runs, size) if case == "long log" else recorded(joined(runs, size))]
     times = []
     for run in runs:
-        began = perf_counter()
+        began = process_time()
         rank(run)
-        times.append(perf_counter() - began)
+        times.append(process_time() - began)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return {
         "runs": len(runs),
         "most_steps": max(len(run.steps) for run in runs),
         "most_characters": max(sum(len(step.text) for step in run.steps) for run in runs),
-        "slowest_seconds": round(max(times), 3),
+        "slowest_cpu_seconds": round(max(times), 3),
         "peak_mb": round(peak / (2**20 if sys.platform == "darwin" else 2**10)),
     }
 
