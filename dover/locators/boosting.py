@@ -25,7 +25,7 @@ Floats = NDArray[np.float64]
 def fit(examples: Iterable[tuple[Run, int]]) -> Ranker:
     """A ranker that has learned from failed runs, each with the step that was at fault.
 
-    Trains a ranker. The same examples in the same order give the same one.
+    The same examples in the same order give the same one.
     """
     tables, faults, prints = [], [], []
     for run, fault in examples:

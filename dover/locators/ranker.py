@@ -21,7 +21,8 @@ from dover.trace.shape import Shape
 from dover.trace.store import Store
 
 VERSION = 1
-"""Raise it when a feature changes its meaning. Adding a feature leaves old files valid."""
+"""Raise it when a feature changes its meaning or scale. Old files stay valid when a feature is
+added, or when one is read more exactly from a step's text."""
 SHIPPED = Path(__file__).with_name("ranker.json")
 _RETRAIN = "Make one with `dover train`, or remove it to use the weights that ship with dover."
 
