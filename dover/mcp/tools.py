@@ -297,7 +297,11 @@ class PinTool(Operation):
         if is_log(run):
             recorder = importing.TraceRecorder(loaded, Store(), cancel=job.cancel)
             run = recorder.usable(importing.find(run, Store(), self.pick), job.report).id
-        pins = pinning.pin(run, out=out, name=self.name, scenario_file=scenario)
+        try:
+            pins = pinning.pin(run, out=out, name=self.name, scenario_file=scenario)
+        except pinning.WouldLose as error:  # Only the user may agree to a loss.
+            fix = "Keep both with another --name, or ask the user to replace it in a terminal."
+            raise BadInput(error.cause, fix) from None
         return answers.of_pins(pins, out)
 
 

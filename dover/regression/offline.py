@@ -138,7 +138,8 @@ class OfflineCheck:
             return
         if loaded.pin:
             if loaded.pin.manifest.edits and not runs[1:]:
-                result.add("The pin's edit was of the old run, and is dropped with it.")
+                copy = loaded.pin.keep_copy(self.runner.store)
+                result.add(f"The pin's edit was of the old run. Both are kept in {copy}.")
             loaded.pin.write(loaded.scenario, runs)
         else:
             self.runner.store.add(runs[0])

@@ -5,6 +5,7 @@ Paths of this machine are stored as `[path:NAME]`, and reading puts the reader's
 
 import os
 import re
+import shutil
 import sys
 import tempfile
 from dataclasses import dataclass
@@ -27,6 +28,7 @@ from dover.trace import journal
 from dover.trace.model import Fork, Run
 from dover.trace.redact import Redactor, is_secret_name, map_strings
 from dover.trace.shape import Shape
+from dover.trace.store import Store
 
 _FIX = "Restore it, or pin the case again."
 _NOT_COPIED = {
@@ -189,6 +191,12 @@ class Pin:
         formats.write(self.folder / PIN_FILE, document)
         if not edits:
             (self.folder / EDITED_FILE).unlink(missing_ok=True)
+
+    def keep_copy(self, store: Store) -> str:
+        """Copies the pin into the store before it is replaced, and gives the copy's path."""
+        copy = store.prepare() / "replaced" / f"{self.folder.name}-{self.runs()[0].id}"
+        shutil.copytree(self.folder, copy, dirs_exist_ok=True)
+        return os.path.relpath(copy)
 
     def _at(self, relative: str) -> Path:
         return Path(os.path.normpath(self.folder / relative))

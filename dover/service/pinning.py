@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import shutil
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -156,12 +155,13 @@ def _pin_again(old: Pin, new: Pin, scenario: Scenario, force: Replace) -> list[R
 
 
 def _set_aside(old: Pin, new: Pin, scenario: Scenario, store: Store) -> list[str]:
-    """A mended run takes a failure's place. If that holds more than a run, a copy is kept."""
-    if not (lost := new.inherit(old, scenario)):
+    """A mended run takes a failure's place. What only its pin held is kept in a copy."""
+    lost = new.inherit(old, scenario)
+    if not store.path(failure := old.runs()[0].id).exists():
+        lost.append(f"the only recording of run {failure}")
+    if not lost:
         return []
-    copy = store.prepare() / "replaced" / f"{old.folder.name}-{old.runs()[0].id}"
-    shutil.copytree(old.folder, copy, dirs_exist_ok=True)
-    return [f"The failure's pin held {' and '.join(lost)}. It is kept in {os.path.relpath(copy)}."]
+    return [f"The failure's pin held {' and '.join(lost)}. It is kept in {old.keep_copy(store)}."]
 
 
 def _recording_of(log: str, scenario_file: Path | None, pick: str | None) -> Run:

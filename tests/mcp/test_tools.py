@@ -10,6 +10,7 @@ import yaml
 
 from tests.investigate.fix.project import MEND, git, patch, script
 from tests.mcp.assistant import SHOP, connect, diff_of, echo, open_shop, wire
+from tests.regression.test_pin import contents, pinned_with_an_edit
 from tests.support.apps import write_app
 
 slow = pytest.mark.slow
@@ -189,3 +190,14 @@ def test_without_the_sdk_it_says_what_to_install(cli, monkeypatch):
     result = cli("mcp")
     assert (result.code, result.stdout) == (2, "")
     assert "pip install 'dover-debug[mcp]'" in result.stderr
+
+
+@slow
+@pytest.mark.anyio
+async def test_an_assistant_cannot_replace_the_edit_that_a_pin_holds(cli):
+    run, folder, validate = pinned_with_an_edit(cli)
+    before = contents(folder)
+    validate("I refunded 40.")
+    async with connect() as assistant:
+        assert "ask the user" in await assistant.refusal("pin", run=run)
+    assert contents(folder) == before

@@ -239,3 +239,21 @@ def test_with_no_argument_the_newest_recording_or_validated_change_is_pinned(cli
     assert pinned() == "mended"
     verified("3", None)  # The code has changed again, so the earlier pass says nothing of it.
     assert pinned() == failure.id
+
+
+def test_a_mended_run_keeps_a_copy_of_a_failure_that_only_its_pin_holds(cli):
+    failure = record(write_app("def app(task): return task", task="refunded 4."))
+    before = contents(Path(cli("pin", "--json").json["pins"][0]["path"]))
+    Store().remove(failure.id)
+    Store().add(failure.model_copy(update={"id": "mended", "version": "new", "status": "passed"}))
+    assert f"the only recording of run {failure.id}" in cli("pin", "mended").stderr
+    assert [*map(contents, Path(".dover/replaced").iterdir())] == [before]
+
+
+def test_an_update_that_records_anew_keeps_a_copy_of_the_edit(cli):
+    _, folder, _ = pinned_with_an_edit(cli)
+    before = contents(folder)
+    write_app("def app(task): return 'refunded 40.'", task="refunded 4.")
+    assert "Both are kept in .dover/replaced/" in cli("regress", "pins", "--update").stdout
+    assert Pin.read(folder).manifest.edits == []
+    assert [*map(contents, Path(".dover/replaced").iterdir())] == [before]
