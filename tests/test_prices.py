@@ -257,7 +257,7 @@ def test_the_old_code_is_priced_by_todays_scenario(desk, server, cli):
     verified = cli("verify", path, "--yes", "--report", "page.html")
     spent = money(len(server.calls) / 100)
     assert (verified.code, f" s, {spent}." in verified.stdout) == (0, True)
-    assert f"cost {spent}." in Path("page.html").read_text()
+    assert f"<dd>{spent}</dd>" in Path("page.html").read_text()
 
 
 @pytest.mark.slow

@@ -128,6 +128,17 @@ class Ledger:
         """
         self._log.keep(slot, _OUTAGE if run.problem == "outage" else run.id)
 
+    def enter_cut_short(self, key: str, run: Run) -> None:
+        self._log.keep(["cut short", key], run.id)
+
+    def cut_short(self, key: str) -> list[Run]:
+        """The replays of the arm `key` that wait to go on. One that did has left the store."""
+        waiting = []
+        for run_id in self._log.recall(["cut short", key]):
+            with suppress(BadInput):
+                waiting.append(self._store.load(run_id))
+        return waiting
+
     def clear(self) -> None:
         self._log.clear()
 

@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from dover.budget import Spend
 from dover.findings.model import Experiment
 from dover.trace.shape import Shape
 
@@ -28,6 +29,7 @@ class HandExperiment(Shape):
     masked: bool = False
     """Masking changed the edit's text, so the stored edit is not the one that ran."""
     notes: list[str] = Field(default_factory=list)
+    spent: Spend = Field(default_factory=Spend)
 
     @property
     def id(self) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dover import edits
 from dover.budget import Meter
 from dover.errors import CouldNotTell
+from dover.experiments.continuing import ContinuingStart
 from dover.experiments.paired import PairedTest
 from dover.experiments.pool import RunPool, trouble
 from dover.experiments.resume import Ledger
@@ -13,10 +14,7 @@ from dover.investigate.candidate import Candidate
 from dover.proposers import Proposal
 from dover.proposers.user import USER
 from dover.runner import Runner
-from dover.scenario import Budget
 from dover.trace.model import Fork, Run
-
-_UNLIMITED = Budget(replays=10**9, model_calls=10**9, tokens=10**15, seconds=10**9)
 
 
 def untried(run: Run, fork: Fork) -> Experiment:
@@ -38,7 +36,7 @@ def replay_beside_control(
     run: Run,
     fork: Fork,
     times: int,
-    meter: Meter | None = None,
+    meter: Meter,
     ledger: Ledger | None = None,
     *,
     on_run: Callable[[Run], None] = lambda run: None,
@@ -47,8 +45,11 @@ def replay_beside_control(
 
     The verdict holds at 5% for this one edit. Trying many by hand adds up their chances.
     """
-    edit, pool = edits.read(fork), RunPool(runner, meter or Meter(_UNLIMITED), ledger, on_run)
+    edit, pool = edits.read(fork), RunPool(runner, meter, ledger, on_run)
     test = PairedTest(pool, pool.replays(run, edit), pool.replays(run, edit.control()))
+    if ledger:
+        for arm in (test.edited, test.control):
+            arm.start = ContinuingStart(arm, runner, meter, ledger)
     if not runner.scenario.case_for(run).expect:
         return _without_a_verdict(test, untried(run, fork), times)
     stopped = None

@@ -46,6 +46,12 @@ def about(run: Run, store: Store) -> str | None:
     return (investigation and investigation.complaint) or run.complaint
 
 
+def as_last_judged(scenario: Scenario, run: Run, store: Store) -> Scenario:
+    """The scenario with a run's complaint, if it has one, in place of its task's checks."""
+    complaint = about(run, store)
+    return scenario if complaint is None else judged_by(complaint, scenario, [run])
+
+
 def for_pin(scenario: Scenario, run: Run, store: Store) -> tuple[Scenario, Run]:
     """A run that was complained of is pinned with the rubric, and with the judge's verdict."""
     if (complaint := about(run, store)) is None:
@@ -60,15 +66,20 @@ def for_pin(scenario: Scenario, run: Run, store: Store) -> tuple[Scenario, Run]:
     return scenario, run.model_copy(update=judged)
 
 
-def require_that_it_fails(
-    scenario: Scenario, runs: Sequence[Run], store: Store, on_progress: Callable[[Progress], None]
-) -> None:
-    """Shows the rubric, and refuses one that would pass the very runs that were complained of."""
+def require_judge(scenario: Scenario, store: Store) -> Llm:
     if (llm := Llm.from_scenario(scenario, home=store.home)) is None:
         raise BadInput(
             "A complaint is judged by a model, and none is set.",
             "Add `debugger: {model: NAME}` to the scenario, or set DOVER_MODEL.",
         )
+    return llm
+
+
+def require_that_it_fails(
+    scenario: Scenario, runs: Sequence[Run], store: Store, on_progress: Callable[[Progress], None]
+) -> None:
+    """Shows the rubric, and refuses one that would pass the very runs that were complained of."""
+    llm = require_judge(scenario, store)
     if scenario.budget.dollars is not None:
         llm.require_price()
     rubric = _RUBRIC.format((scenario.complaint or "").strip())

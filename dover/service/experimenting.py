@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from datetime import UTC, datetime
 
+from dover.budget import Meter, Spend
 from dover.edits import validate
 from dover.errors import BadInput, DoverError, OverBudget
 from dover.experiments.resume import open_ledger
@@ -14,6 +15,8 @@ from dover.runner.cancellation import Cancellation
 from dover.runner.consent import Consent, unconsented
 from dover.runner.copies import why_in_turn
 from dover.runner.environment import redactor_for
+from dover.scenario import Budget
+from dover.service import complaints
 from dover.service.inputs import require_positive, scenario_of
 from dover.service.running import meter_for, open_runner
 from dover.trace.model import Fork, Run
@@ -21,6 +24,7 @@ from dover.trace.store import Store
 
 _TRIES = 20
 """Room in the budget for each replay, since one that tells nothing is tried again."""
+_UNLIMITED = Budget(replays=10**9, model_calls=10**9, tokens=10**15, seconds=10**9)
 
 
 class EditTest:
@@ -35,7 +39,11 @@ class EditTest:
             raise BadInput("That changes nothing.", "Edit the step, or run it afresh.")
         validate(run, fork)
         self._run, self._fork, self._live = run, fork, live
-        self._scenario, self._store = scenario_of(run), Store()
+        self._store = Store()
+        self._scenario = complaints.as_last_judged(scenario_of(run), run, self._store)
+        if self._scenario.complaint:
+            complaints.require_judge(self._scenario, self._store)
+        self._meter: Meter | None = None
         self._mask, self._archive = redactor_for(self._scenario), HandExperiments(self._store.home)
         masked = Fork.model_validate(self._mask.data(fork.model_dump(mode="json")))
         same = (made for made in self._archive.of(run.id) if made.result.fork == masked)
@@ -49,7 +57,10 @@ class EditTest:
             unchecked=not self._scenario.case_for(run).expect,
             resumable=not recorded,
             masked=masked != fork,
+            spent=earlier.spent if earlier else Spend(),
         )
+        if self._scenario.complaint:
+            self.note(f"A model judges the replays by the complaint: {self._scenario.complaint}")
         if recorded:
             self.note("The model's replies are recorded samples; `--live` calls the model.")
         self._archive.save(self.made)
@@ -58,6 +69,11 @@ class EditTest:
     def tools(self) -> list[str]:
         """The tools that the replays might call, and that have no policy."""
         return unconsented(self._scenario, self._run)
+
+    @property
+    def spent(self) -> Spend:
+        """So far, with what it had spent before it was resumed."""
+        return self._meter.spent if self._meter else self.made.spent
 
     def note(self, *texts: str) -> None:
         self.made.notes = list(dict.fromkeys([*self.made.notes, *map(self._mask, texts)]))
@@ -80,6 +96,7 @@ class EditTest:
         finally:
             if cancel.requested and self.made.state == "error":
                 self.made.state = "cancelled"
+            self.made.spent = self.spent
             self._archive.save(self.made)
 
     def _replay(
@@ -92,7 +109,7 @@ class EditTest:
             resuming if made.resumable else nullcontext() as ledger,
         ):
             runner.prepare(run, fork)
-            meter = meter_for(scenario, 2 * made.repeat * _TRIES)
+            meter = self._meter = meter_for(scenario, 2 * made.repeat * _TRIES) or Meter(_UNLIMITED)
             found, stopped = replay_beside_control(
                 runner, run, fork, made.repeat, meter, ledger, on_run=on_run
             )

@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from dover import edits
+from dover.budget import Spend
 from dover.errors import BadInput
 from dover.findings import Tally
 from dover.findings.by_hand import HandExperiment
@@ -33,6 +34,7 @@ class ExperimentStatus:
     done: int
     edited: Tally
     control: Tally
+    spent: Spend
     tools: tuple[str, ...] = ()
     """The tools that wait for consent."""
 
@@ -40,7 +42,7 @@ class ExperimentStatus:
     def at_rest(cls, made: HandExperiment) -> "ExperimentStatus":
         result = made.result
         done = len(result.edited_runs) + len(result.control_runs)
-        return cls(made, made.state, done, result.edited, result.control)
+        return cls(made, made.state, done, result.edited, result.control, made.spent)
 
     @property
     def going(self) -> bool:
@@ -54,7 +56,8 @@ class ExperimentStatus:
     def summary(self) -> str:
         passed = f": {self.edited} passed with the edit, and {self.control} without"
         judged = self.done and not self.made.unchecked
-        return f"{self.done} of {self.total} replays are done{passed if judged else ''}."
+        cost = f" They have cost {self.spent.cost}." if self.spent.cost.brief else ""
+        return f"{self.done} of {self.total} replays are done{passed if judged else ''}.{cost}"
 
 
 class ExperimentJob:
@@ -78,7 +81,7 @@ class ExperimentJob:
         unjudged = self._ended[True, "unchecked"] + self._ended[False, "unchecked"]
         done = edited.total + control.total + (unjudged if made.unchecked else 0)
         state = "running" if tools is None else "asking"
-        return ExperimentStatus(made, state, done, edited, control, tools or ())
+        return ExperimentStatus(made, state, done, edited, control, self._test.spent, tools or ())
 
     def allow(self) -> None:
         if self._awaited is not None:

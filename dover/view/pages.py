@@ -16,9 +16,10 @@ from dover.report import pages
 from dover.report.explorer import Explorer, stored
 from dover.report.pack import Pack
 from dover.report.render import Page
+from dover.service import complaints
 from dover.service.inputs import scenario_of
 from dover.service.reading import list_runs
-from dover.trace.model import Fork, Run
+from dover.trace.model import Run
 from dover.trace.store import Store
 from dover.view.jobs import ExperimentJobs, ExperimentStatus
 
@@ -60,10 +61,12 @@ def run(store: Store, jobs: ExperimentJobs, run_id: str) -> Page:
     if original:
         page.context["x"].add_forks("This replay", [run_id], store, of=original.id)
     experiments = HandExperiments(store.home).of(run_id)
+    complaint = complaints.about(shown, store)
     context = {
         "investigation": Archive(store.home).about(run_id),
+        "complaint": complaint,
         "original": original,
-        "unchecked": _has_no_check(shown),
+        "unchecked": not complaint and _has_no_check(shown),
         "experiments": _statuses(experiments, jobs),
         "replays": _other_replays(shown, experiments),
     }
@@ -113,12 +116,12 @@ def _other_replays(shown: Run, experiments: list[HandExperiment]) -> dict[str, l
     replays: dict[str, list[Run]] = {}
     for replay in list_runs(everything=True):
         if replay.parent == shown.id and replay.id not in listed:
-            replays.setdefault(_title(shown, replay.fork), []).append(replay)
+            replays.setdefault(_title(shown, replay), []).append(replay)
     return replays
 
 
-def _title(shown: Run, fork: Fork | None) -> str:
-    if fork is None:
-        return "Unchanged"
+def _title(shown: Run, replay: Run) -> str:
+    if (fork := replay.fork) is None:
+        return "Finding the first step that a change touches" if replay.version else "Unchanged"
     before = "".join(step.text for step in shown.steps[fork.step : fork.step + 1])
     return f"Step {fork.step} → {words.gist(edits.read(fork), before, 160)}"

@@ -158,8 +158,7 @@ def investigation(*cases, **fields):
         created=NOON,
         scenario="refunds/scenario.yaml",
         cases=list(cases),
-        spent=spent,
-        **fields,
+        **{"spent": spent} | fields,
     )
 
 

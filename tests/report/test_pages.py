@@ -5,12 +5,14 @@ from html import unescape
 
 import pytest
 
+from dover.budget import Spend
 from dover.findings import CaseFindings
 from dover.locators import rank
 from dover.regression.results import CaseResult
 from dover.report import write_investigation, write_located, write_page
 from dover.report.pages import suspects
-from dover.trace.model import Fork, Instructions, Run
+from dover.trace.cost import Cost
+from dover.trace.model import Fork, Instructions, Run, TraceMatch
 from dover.trace.store import Store
 from tests.report import samples
 
@@ -235,3 +237,23 @@ def test_a_suite_is_headed_by_its_worst_news(statuses, headline, tmp_path):
 )
 def test_a_link_to_an_investigation_is_only_ever_a_file(report, link):
     assert CaseResult(name="a", status="regressed", report=report).link == link
+
+
+def test_a_complaint_leads_its_investigation(store, write):
+    page = readable(write(samples.explained(store), complaint="It paid too little."))
+    assert page.index("It paid too little.") < page.index("How sure")
+
+
+def test_a_run_says_which_trace_it_was_made_from(tmp_path):
+    run = samples.refund(56)
+    run.trace = TraceMatch(id="t-1", origin="langsmith", turns=1, steps=6, matched=5)
+    page = readable(write_located(run, suspects(run), tmp_path / "run.html").read_text())
+    assert "made from the langsmith trace t-1. Matched 5 of 6 steps" in page
+
+
+def test_dollars_show_where_there_is_a_price_with_what_they_leave_out(store, write):
+    def page(**cost):
+        return readable(write(samples.explained(store), spent=Spend(cost=Cost(**cost))))
+
+    assert "for the model calls" not in page(unpriced=["local"])
+    assert "$1.25 (partial) That leaves out local" in page(dollars=1.25, unpriced=["local"])

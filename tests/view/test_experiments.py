@@ -11,11 +11,12 @@ import pytest
 
 from dover.findings.archive import HandExperiments
 from dover.regression.pins import Pin
+from dover.trace.cost import money
 from dover.trace.model import Fork
 from dover.trace.store import Store
 from tests.report import samples
 from tests.runtime import desk
-from tests.support.apps import executions, record, write_app
+from tests.support.apps import executions, record, sources, story, write_app
 from tests.support.server import Failure
 from tests.view.asking import EDIT, settled, start
 
@@ -137,3 +138,56 @@ def test_resuming_after_an_outage_runs_no_finished_replay_again(connect, server,
     assert "/experiments/2?" in start(later, run, EDIT).text
     assert settled(later, 2) == "done"
     assert len(executions()) - before == 6
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("expect", [{"contains": "refunded 40."}, None])
+def test_a_replay_that_ran_its_tool_before_an_outage_goes_on_without_it(connect, server, expect):
+    server.script, client = desk.model, connect(yes=True, jobs=2)
+    run = record(write_app(desk.DESK, expect=expect, prices={"m": {"input": 100, "output": 100}}))
+    edit = {"step": 2, "text": 'refund({"amount": 40})'}
+
+    server.script = lambda call: Failure(401)
+    start(client, run, edit, repeat=2)
+    assert settled(client) == "error"
+    assert len(executions()) == 1 + 2
+
+    server.script, later = desk.model, connect(yes=True, jobs=2)
+    start(later, run, edit, repeat=2)
+    assert settled(later) == "done"
+    assert len(executions()) == 1 + 4
+
+    made = HandExperiments(Store().home).load("1")
+    went_on, fresh = map(Store().load, made.result.edited_runs)
+    assert (went_on.parent, went_on.fork) == (run.id, fresh.fork)
+    assert (story(went_on), sources(went_on)) == (story(fresh), sources(fresh))
+    assert len(Store().ids()) == 1 + 4
+    paid = sum(Store().load(run_id).cost.dollars for run_id in Store().ids() if run_id != run.id)
+    for page in ("/", "/experiments/1"):
+        assert money(paid) in later.get(page).text
+
+
+@pytest.mark.slow
+def test_a_complaint_judges_an_edit_and_a_judges_outage_repeats_no_tool(connect, server):
+    lapses = [Failure(401)]
+
+    def judging(call):
+        if "rubric" not in call.system:
+            return desk.model(call)
+        grade = {"reasoning": "I read it.", "passed": "refunded 40." in call.last}
+        return lapses.pop() if lapses else json.dumps(grade)
+
+    server.script, client = judging, connect(yes=True)
+    run = record(write_app(desk.DESK, expect=None))
+    Store().add(run.model_copy(update={"complaint": "It paid <too> much."}))
+    page = client.get(f"/runs/{run.id}").text
+    assert "It paid &lt;too&gt; much." in page
+    assert "Pin as a test" in page
+    assert "This task has no check" not in page
+    assert "A complaint is judged by a model" in start(client, run).json()["error"]
+
+    write_app(desk.DESK, expect=None, debugger={"model": "m"})
+    start(client, run, repeat=4)
+    assert settled(client) == "done"
+    assert "This edit helped." in client.get("/experiments/1").text
+    assert (lapses, len(executions())) == ([], 1 + 8)

@@ -148,6 +148,9 @@ def test_a_verification_of_the_first_format_is_listed_and_has_its_page(connect, 
     for text in ["This change helped.", 'class="blamed">def total(order):', "Pin as a test"]:
         assert text in page
     assert client.get("/verifications/%2E%2E").status_code == 404
+    archive.save(found.model_copy(update={"version": 2}))
+    for path in ("/", f"/verifications/{found.id}"):
+        assert "from a newer dover" in client.get(path).text
     assert cli("prune", "--keep", 0, "--json").json["verifications"] == [found.id]
 
 
