@@ -412,7 +412,7 @@ DESK = desk.DESK + "\nprint(app(os.environ['DOVER_TASK']))\n"
 
 def test_a_warm_command_is_served_stubbed_and_learnt_from(server):
     server.script = desk.model
-    source = DESK + "import sys; print('openai.resources.moderations' in sys.modules)\n"
+    source = DESK + "import sys, threading; print('openai.resources.moderations' in sys.modules)\n"
     path = command(source + "import openai.resources.moderations", tools={"refund": {"stub": "ok"}})
     recording = run_once(path)
     calls = len(server.calls)

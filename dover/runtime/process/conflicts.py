@@ -122,7 +122,8 @@ class ConflictWatch:
 
 
 def _is_patch(name: str, old: object, new: object) -> bool:
-    if not (callable(old) or _is_module(old) or name.isupper()) or old is None:
+    is_constant = name.isupper() and not name.startswith("_")  # A module keeps state in the others.
+    if not (callable(old) or _is_module(old) or is_constant) or old is None:
         return False
     hook = getattr(new, "_self_wrapper", None)  # Where wrapt keeps what it put in between.
     return not getattr(hook, "__module__", "").startswith("dover")
