@@ -1,13 +1,16 @@
 """The `dover` command. Each subcommand is the `command` function of the module named after it."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Annotated
-
-import typer
+from typing import TYPE_CHECKING
 
 from dover.errors import DoverError
+
+if TYPE_CHECKING:
+    from typer import Typer
 
 COMMANDS = {
     "Debug": ["debug", "verify", "record", "replay", "locate"],
@@ -19,10 +22,14 @@ COMMANDS = {
 _RUN_APPS = ("debug", "verify", "record", "replay", "view")
 
 
-def build(args: Sequence[str] = ()) -> typer.Typer:
+def build(args: Sequence[str] = ()) -> "Typer":
     """The application, holding only the subcommand that `args` name if they name one."""
-    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-    app.callback()(_root)
+    from typer import Typer  # The supervisor starts first, and loads meanwhile.
+
+    from dover.cli.root import root
+
+    app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app.callback()(root)
     panels = {name: panel for panel, names in COMMANDS.items() for name in names}
     for name in args[:1] if args and args[0] in panels else panels:
         app.command(name, rich_help_panel=panels[name])(import_module(f"dover.cli.{name}").command)
@@ -30,6 +37,9 @@ def build(args: Sequence[str] = ()) -> typer.Typer:
 
 
 def main(args: Sequence[str] | None = None) -> None:
+    if args is None:  # The process is dover's own, and a quarter of a short one is collections.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
     args = list(sys.argv[1:] if args is None else args)
     try:
         if args and args[0] in _RUN_APPS and "--help" not in args:
@@ -51,19 +61,3 @@ def _fail(error: DoverError, *, as_json: bool) -> None:
     if as_json:
         print_json({"error": error.cause, "fix": error.fix})
     sys.exit(error.exit_code)
-
-
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
-
-        print(f"dover {version('dover-debug')}")
-        raise typer.Exit
-
-
-def _root(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
-    ] = False,
-) -> None:
-    """Find the fault that made an agent app fail, and prove the fix by replay."""

@@ -3,7 +3,7 @@
 import os
 from importlib import import_module
 from pathlib import Path
-from threading import Thread
+from threading import Timer
 from typing import Annotated
 
 import typer
@@ -29,8 +29,8 @@ def command(
     from dover.service.running import record
 
     if not as_json:
-        # What prints the run can load while the app starts.
-        Thread(target=import_module, args=["rich.console"]).start()
+        # What prints the run can load while the app runs. Any sooner, it would delay the start.
+        Timer(0.2, import_module, ["rich.console"]).start()
     scenario = target[0] if _is_scenario(target) else Scenario.for_command(target, ".")
     run = record(scenario, case=case, live=live, save_replies=save_replies, attached=True)
     if run.command and not as_json and os.path.sameopenfile(1, 2):

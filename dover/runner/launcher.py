@@ -15,6 +15,9 @@ from dover.errors import BadInput
 from dover.runtime import process as process_package
 from dover.runtime.channel import Channel
 
+# It collects no garbage until it has loaded.
+_SUPERVISOR = "import gc; gc.disable(); import dover.runtime.process.supervisor as s; s.main()"
+
 _lock = threading.Lock()
 _supervisor: tuple[subprocess.Popen[bytes], socket.socket] | None = None
 _learnt: list[str] = []
@@ -85,14 +88,13 @@ def _control() -> socket.socket:
         ours, theirs = socket.socketpair()
         with theirs:
             process = subprocess.Popen(
-                [sys.executable, "-m", "dover.runtime.process.supervisor", str(theirs.fileno())],
+                [sys.executable, "-c", _SUPERVISOR, str(theirs.fileno())],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,
-                cwd=Path(
-                    process_package.__path__[0], "boot"
-                ),  # It holds no module that could hide one.
+                # That folder holds no module that could hide another.
+                cwd=Path(process_package.__path__[0], "boot"),
                 # With a fixed seed, sets come out in the same order in every replay.
                 env={"PYTHONHASHSEED": "0", **os.environ, "PYTHONPATH": _python_path()},
             )

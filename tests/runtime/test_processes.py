@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from dover.errors import BadInput
-from dover.runtime.process.escapes import BOOT
+from dover.runtime.process.join import BOOT
 from dover.trace.model import Fork
 from tests.runtime.desk import CLIENT
 from tests.support.apps import executions, record, replay, write_app

@@ -51,10 +51,9 @@ def is_adapters(file: str) -> bool:
 
 @functools.cache
 def is_users(file: str) -> bool:
-    path = Path(file)
-    if file.startswith("<") or is_dovers(file) or not _INSTALLED.isdisjoint(path.parts):
+    if file.startswith("<") or not _INSTALLED.isdisjoint(file.split(os.sep)) or is_dovers(file):  # noqa: PTH206
         return False
-    return not any(map(path.is_relative_to, _python_folders()))
+    return not any(map(Path(file).is_relative_to, _python_folders()))
 
 
 def is_users_module(module: object) -> bool:

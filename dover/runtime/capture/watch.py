@@ -5,6 +5,7 @@ import sys
 from types import FrameType
 from typing import Any
 
+from dover.runtime.capture.audit import listen
 from dover.runtime.capture.scope import Scope, inherited, within
 from dover.runtime.capture.session import Session
 
@@ -16,7 +17,7 @@ _HOUSEKEEPING = ("importlib", "platform", "ctypes", "uuid", "tiktoken", "logging
 
 def watch(session: Session) -> None:
     def audit(event: str, args: tuple[Any, ...]) -> None:
-        if event not in _EVENTS or not session.open or (scope := inherited()) is False:
+        if not session.open or (scope := inherited()) is False:
             return
         scope = scope if isinstance(scope, Scope) else session.root
         if (
@@ -31,7 +32,7 @@ def watch(session: Session) -> None:
                     "Replays do that again, and cannot restore what it read or changed.",
                 )
 
-    sys.addaudithook(audit)
+    listen(_EVENTS, audit)
 
 
 def _side_effect(event: str, args: tuple[Any, ...]) -> str | None:

@@ -5,7 +5,6 @@ import os
 import re
 import socket
 import subprocess
-import sys
 import threading
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
@@ -14,6 +13,7 @@ from urllib.parse import urlsplit
 
 import wrapt
 
+from dover.runtime.capture.audit import listen
 from dover.runtime.guard.escape import Escape, Report
 from dover.runtime.guard.sockets import provider_url
 
@@ -45,8 +45,6 @@ def watch_programs(report: Report) -> None:
     _restore_base_urls()
 
     def audit(event: str, args: tuple[Any, ...]) -> None:
-        if event not in _COMMAND_AT:
-            return
         for name, value in _redirected(os.environ).items():
             os.putenv(name, value)  # Programs inherit it, and `os.environ` stays as it is.
         if what := _fetched(args[_COMMAND_AT[event]]):
@@ -57,7 +55,7 @@ def watch_programs(report: Report) -> None:
             kwargs = kwargs | {"env": {**env, **_redirected(env)}}
         return original(*args, **kwargs)
 
-    sys.addaudithook(audit)
+    listen(_COMMAND_AT, audit)
     wrapt.wrap_function_wrapper(subprocess.Popen, "__init__", popen)
 
 

@@ -7,10 +7,10 @@ model's gateway and the app's own service.
 import re
 import socket
 import ssl
-import sys
 from typing import Any
 from urllib.parse import urlsplit
 
+from dover.runtime.capture.audit import listen
 from dover.runtime.guard.endpoints import is_provider, is_vetted
 from dover.runtime.guard.escape import Escape, Report
 
@@ -35,10 +35,10 @@ def watch_connections(report: Report) -> None:
     """Reports every connection over the network, whatever it is for."""
 
     def audit(event: str, args: tuple[Any, ...]) -> None:
-        if event in ("socket.connect", "socket.sendto") and isinstance(args[1], tuple):
+        if isinstance(args[1], tuple):
             report(Escape(what=f"{args[1][0]}:{args[1][1]}", to_provider=False))
 
-    sys.addaudithook(audit)
+    listen(("socket.connect", "socket.sendto"), audit)
 
 
 def provider_request(data: bytes) -> str | None:

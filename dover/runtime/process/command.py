@@ -11,14 +11,14 @@ import sys
 import threading
 import time
 from contextlib import ExitStack, suppress
+from functools import partial
 from typing import IO
 
 from dover.errors import BadInput
 from dover.runtime.job import Ending, WorkerJob
 from dover.runtime.process.app import AppHost
-from dover.runtime.process.escapes import BOOT, wait_watching
 from dover.runtime.process.gate import Gate
-from dover.runtime.process.join import SOCKET
+from dover.runtime.process.join import BOOT, SOCKET
 from dover.runtime.process.warm import WarmProcess
 from dover.text import as_text
 from dover.trace import journal
@@ -56,7 +56,15 @@ def _run(job: WorkerJob, gate: Gate, warm: WarmProcess | None) -> Ending:
     }
     began = time.monotonic()
     why_cold = warm.start(command, env) if warm else job.why_cold
-    process = warm if warm and not why_cold else _start_cold(command, env)
+    process: WarmProcess | subprocess.Popen[bytes]
+    if warm and not why_cold:
+        process, wait = warm, warm.wait
+    else:
+        # Only a new interpreter can miss the hooks, and watching for that loads psutil.
+        from dover.runtime.process.escapes import wait_watching
+
+        process = _start_cold(command, env)
+        wait = partial(wait_watching, process, gate) if job.guarded else process.wait
     output, errors = bytearray(), bytearray()
     readers = [
         threading.Thread(target=_tee, args=pair, daemon=True)
@@ -64,10 +72,7 @@ def _run(job: WorkerJob, gate: Gate, warm: WarmProcess | None) -> Ending:
     ]
     for reader in readers:
         reader.start()
-    if job.guarded and isinstance(process, subprocess.Popen):  # A warm one has the hooks.
-        code = wait_watching(process, gate)
-    else:
-        code = process.wait()
+    code = wait()
     for reader in readers:
         reader.join(1)  # A process that it left running may hold the pipe open.
     tail = errors[-_KEPT_ERRORS:].decode(errors="replace")

@@ -15,6 +15,7 @@ from importlib.machinery import PathFinder
 from types import FrameType, ModuleType
 from typing import Any, TypeGuard
 
+from dover.runtime.capture.audit import listen
 from dover.runtime.capture.lines import is_users
 from dover.runtime.process import imports, preload
 
@@ -45,7 +46,7 @@ class ConflictWatch:
         """What each module held when the script was first given it, and so could patch it."""
 
     def install(self) -> None:
-        sys.addaudithook(self._audit)
+        listen(("os.putenv", "os.unsetenv"), self._audit)
         builtins.__import__ = self._watched(builtins.__import__)
         importlib.import_module = self._watched(importlib.import_module)
 
@@ -62,12 +63,11 @@ class ConflictWatch:
         return None
 
     def _audit(self, event: str, args: tuple[Any, ...]) -> None:
-        if event in ("os.putenv", "os.unsetenv"):
-            name, value = os.fsdecode(args[0]), os.fsdecode(args[1]) if args[1:] else None
-            # The guard against live requests sets variables for other programs alone.
-            by_guard = sys._getframe(1).f_globals.get("__name__") != "os"
-            if preload.is_read(name) and value != self._env.get(name) and not by_guard:
-                self._conflict(f"The app sets {name}, which a library reads as it is imported.")
+        name, value = os.fsdecode(args[0]), os.fsdecode(args[1]) if args[1:] else None
+        # The guard against live requests sets variables for other programs alone.
+        by_guard = sys._getframe(2).f_globals.get("__name__") != "os"
+        if preload.is_read(name) and value != self._env.get(name) and not by_guard:
+            self._conflict(f"The app sets {name}, which a library reads as it is imported.")
 
     def _watched(self, importer: Callable[..., ModuleType]) -> Callable[..., ModuleType]:
         @functools.wraps(importer)

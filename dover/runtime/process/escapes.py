@@ -15,8 +15,7 @@ from pathlib import Path
 import psutil
 
 from dover.runtime.process.gate import Gate
-
-BOOT = str(Path(__file__).parent / "boot")
+from dover.runtime.process.join import BOOT
 
 _INTERVAL = 0.03
 # An interpreter has met dover.pth well within this much CPU time, and cannot yet have imported a

@@ -20,6 +20,7 @@ from urllib.parse import unquote, urlsplit
 
 import wrapt
 
+from dover.runtime.capture.audit import listen
 from dover.runtime.capture.scope import Scope, inherited, within
 from dover.runtime.file_rules import LARGEST_SAVED, VARIABLE, FileRules
 from dover.runtime.mirror import Mirror
@@ -43,7 +44,7 @@ def follow_files() -> None:
         sys.path[:] = map(rules.mirror.relocate, sys.path)
         sys.meta_path.insert(0, _CopyFinder(rules.mirror))
     watcher = _FileWatcher(rules)
-    sys.addaudithook(watcher.audit)
+    listen(_EVENTS, watcher.audit)
     # These raise no audit event, and a file that an app looks for is more to it than a log.
     for owner, name in [
         (os.path, "exists"),
@@ -95,7 +96,7 @@ class _FileWatcher:
         self._all_copied: bool | None = None
 
     def audit(self, event: str, args: tuple[Any, ...]) -> None:
-        if event not in _EVENTS or getattr(_thread, "unwatched", False):
+        if getattr(_thread, "unwatched", False):
             return
         if event in _PROGRAMS or not _HOUSEKEEPING.search(str(args[0])):
             scope = inherited()

@@ -29,6 +29,7 @@ from dover.runtime.tasks import TaskCodec
 from dover.trace import journal
 
 SOCKET = "DOVER_SOCKET"
+BOOT = str(Path(__file__).parent / "boot")
 _PASSED_ON = (SOCKET, "DOVER_REPLAY", NO_NETWORK)
 
 

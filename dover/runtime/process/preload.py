@@ -12,9 +12,13 @@ from pathlib import Path
 
 from dover import frameworks
 from dover.runtime import adapters
+from dover.runtime.file_rules import FileRules
 from dover.runtime.job import Ending, WorkerJob
-from dover.trace.model import Effect, Note, Step
-from dover.trace.prompt import Prompt, Reply
+from dover.scenario import Budget
+from dover.trace.cost import Cost
+from dover.trace.delta import Delta
+from dover.trace.model import Effect, Location, Note, Step
+from dover.trace.prompt import Message, Prompt, Reply, Usage
 
 libraries: set[str] = set()
 """The packages that were imported for apps, and not for dover itself."""
@@ -31,6 +35,11 @@ _tried: set[str] = set()
 _READ_UNSEEN = re.compile(r"\w+_NUM_THREADS|(GRPC|MKL|OMP|OPENBLAS|SSL_CERT)_\w+")
 # Only a library that copies the whole environment reads these, which differ in every run.
 _OF_ONE_RUN = re.compile(r"DOVER_\w+|PWD|PYTHONPATH")
+_SHAPES = (
+    *(WorkerJob, Ending, Budget, Cost, FileRules),
+    *(Step, Effect, Delta, Location, Note, Prompt, Message, Reply, Usage),
+)
+"""Those that every run uses. Building the first in a fork would take a tenth of a short replay."""
 
 
 def prepare() -> None:
@@ -39,7 +48,7 @@ def prepare() -> None:
     with _building_heap():
         adapters.install()
         frameworks.installed()
-        for shape in (WorkerJob, Ending, Step, Effect, Note, Prompt, Reply):
+        for shape in _SHAPES:
             shape.model_rebuild()
 
 
@@ -136,5 +145,6 @@ def _borrowing(env: Mapping[str, str]) -> Iterator[None]:
 
 
 def set_environment(env: Mapping[str, str]) -> None:
-    os.environ.clear()
+    for name in os.environ.keys() - env.keys():
+        del os.environ[name]
     os.environ.update(env)

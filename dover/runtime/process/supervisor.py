@@ -135,7 +135,7 @@ def _load(modules: list[str], env: dict[str, str]) -> str | None:
     return None
 
 
-if __name__ == "__main__":
+def main() -> NoReturn:
     if not sys.flags.safe_path:
         del sys.path[0]  # Starting with -P would do this, but warm commands would inherit the flag.
     Supervisor(socket.socket(fileno=int(sys.argv[1]))).serve()

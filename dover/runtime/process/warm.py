@@ -14,9 +14,8 @@ from dover.runtime.capture.lines import is_users_module
 from dover.runtime.channel import Channel
 from dover.runtime.process import imports, interpreter, preload
 from dover.runtime.process.conflicts import ConflictWatch, shadowed
-from dover.runtime.process.escapes import BOOT
 from dover.runtime.process.gate import Notice
-from dover.runtime.process.join import SOCKET, join
+from dover.runtime.process.join import BOOT, SOCKET, join
 from dover.runtime.process.python_command import StartCold, spell_out
 from dover.runtime.process.uncaptured import ask_gate
 
