@@ -24,9 +24,9 @@ def command(
         return
 
     from dover.cli.steps import print_run, print_step
-    from dover.trace.store import Store
+    from dover.service.reading import find
 
-    run = Store().find(ref, pick)
+    run = find(ref, pick)
     if step is None:
         print_run(run)
     else:

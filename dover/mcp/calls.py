@@ -48,6 +48,8 @@ class _Flat(GenerateJsonSchema):
 class ToolCalls:
     def __init__(self, limits: Limits) -> None:
         self.limits, self.jobs = limits, ToolJobs()
+        self._last_read: tuple[Reading, Answer] | None = None
+        """Kept for its further pages, which then neither shift nor read a long run again."""
 
     def listing(self) -> list[Fields]:
         tools = {name: _described(name, tool) for name, tool in TOOLS.items()}
@@ -89,11 +91,14 @@ class ToolCalls:
                 await _follow(job, _PATIENCE, notify)
             return _state(job, 0)
         assert isinstance(tool, Operation)
+        if isinstance(tool, Reading) and self._last_read and tool.continues(self._last_read[0]):
+            return self._last_read[1].page(tool.offset)
         work = partial(tool.perform, self.limits)
         job = self.jobs.start(name, work, runs_app=isinstance(tool, RunsTheApp))
         await _follow(job, tool.wait if isinstance(tool, RunsTheApp) else _WAIT, notify)
         if isinstance(tool, Reading) and job.outcome.done():
             self.jobs.forget(job)  # The same call gives its further pages.
+            self._last_read = tool, job.outcome.result()
             return job.outcome.result().page(tool.offset)
         return _state(job, tool.offset if isinstance(tool, Reading) else 0)
 

@@ -10,8 +10,9 @@ from dover.errors import BadInput
 from dover.files import read_env
 from dover.investigate import Options
 from dover.investigate.change import read_change
+from dover.project.git import repository
 from dover.runner.consent import Consent
-from dover.scenario import Scenario
+from dover.scenario import Scenario, load
 from dover.trace.model import Run
 from dover.trace.redact import Redactor
 
@@ -82,6 +83,20 @@ class Limits:
     def optional_path(self, given: str | None) -> Path | None:
         return None if given is None else self.path(given)
 
+    def scenario(self, given: str) -> Path:
+        """A scenario of the project, which names no code, tasks or replies outside it."""
+        self.check_files(load(path := self.path(given), needs_task=False))
+        return path
+
+    def check_files(self, scenario: Scenario) -> None:
+        """Its `env_file` may lie anywhere, since the values of that are never shown."""
+        for file in scenario.files():
+            if not file.resolve().is_relative_to(self.root):
+                raise BadInput(
+                    f"The scenario names {file}, which is outside the project, {self.root}.",
+                    "Ask the user to start the server with a --project that holds both.",
+                )
+
     def pins(self, given: str) -> Path:
         """A pin or a folder of pins, in which no link leads out of the project either."""
         folder = self.path(given)
@@ -107,12 +122,17 @@ class Limits:
                     "Name one of this project's scenarios as `scenario`.",
                 ) from None
 
+    def is_about_the_project(self, run: Run) -> bool:
+        """Whether the source that a journal names may be searched. A checkout may start above."""
+        source = Path(os.path.realpath(run.project or self.root))
+        return source.is_relative_to(self.root) or source == repository(self.root)
+
     def check_patch(self, scenario: Scenario, patch: Path) -> None:
         """A patch is run with its own scenario, so it could otherwise grant itself anything."""
         change = read_change(scenario, against=None, patch=patch)
         for name in change.old.differences(change.new):
             self.path(change.old.root / name)
-        after = change.new_scenario
+        self.check_files(after := change.new_scenario)
         altered = [key for key in _USERS_KEYS if getattr(after, key) != getattr(scenario, key)]
         allowed, allowed_after = (
             {name: policy for name, policy in each.tools.items() if policy.mode != "stub"}

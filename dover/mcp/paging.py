@@ -40,7 +40,7 @@ class Answer:
             shown.append(item)
         end = offset + len(shown)
         more = {"next_offset": end, "remaining": len(self.items) - end}
-        document = {"summary": self.summary, **self.fields, self.noun: shown or None}
+        document = {"summary": clip(self.summary, _PIECE), **self.fields, self.noun: shown or None}
         document |= more if end < len(self.items) else {}
         return compact(document | {"next": [*self.next] or None})
 

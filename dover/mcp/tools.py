@@ -71,6 +71,11 @@ class Reading(Operation):
 
     offset: Offset = 0
 
+    def continues(self, earlier: "Reading") -> bool:
+        """Whether it asks for a later page of the same answer."""
+        same = dict(self) == dict(earlier) | {"offset": self.offset}
+        return same and type(self) is type(earlier) and self.offset > earlier.offset
+
 
 class RunsTheApp(Operation):
     wait: Wait = 20
@@ -114,7 +119,7 @@ class RecordTool(RunsTheApp):
     case: str | None = Field(None, description="The task's name. Default: the first.")
 
     def perform(self, limits: Limits, job: ToolJob) -> Answer:
-        scenario, live = limits.path(self.scenario), self.within(limits).live
+        scenario, live = limits.scenario(self.scenario), self.within(limits).live
         job.report("running the app")
         return answers.of_run(
             running.record(scenario, case=self.case, live=live, cancel=job.cancel)
@@ -142,7 +147,8 @@ class ShowTool(Reading):
     pick: Pick = None
 
     def perform(self, limits: Limits, job: ToolJob) -> Answer:
-        found = Store().find(limits.run(self.run), self.pick)
+        found = reading.find(limits.run(self.run), self.pick)
+        found.project = found.project if limits.is_about_the_project(found) else None
         run, _ = _masked(found, Ranking(method="", suspects=[]), limits)
         if self.step is not None:
             return answers.of_step(run, self.step)
@@ -158,6 +164,7 @@ class LocateTool(Reading):
     method: str | None = Field(None, description="graph, rules or ranker need no model.")
     answer: str | None = Field(None, description="The right answer, for a judge model.")
     ranker: str | None = Field(None, description="A file from `dover train`.")
+    tracer: str | None = Field(None, description="A trained tracer's folder, for that method.")
     pick: Pick = None
 
     def perform(self, limits: Limits, job: ToolJob) -> Answer:
@@ -168,6 +175,7 @@ class LocateTool(Reading):
             pick=self.pick,
             answer=self.answer,
             ranker=limits.optional_path(self.ranker),
+            tracer=limits.optional_path(self.tracer),
         )
         run, ranking = _masked(located.run, located.ranking, limits)
         return answers.of_ranking(run, ranking, _named(self.run, self.pick, run))
@@ -220,16 +228,18 @@ class DebugTool(RunsTheApp):
     run: Failure = None
     pick: Pick = None
     complaint: Complaint = None
+    protocol: Literal["dover", "paper"] = Field("dover", description="Luck can meet `paper`.")
     dry_run: bool = Field(False, description="Give the plan and its cost, and run nothing.")
     fresh: bool = Field(False, description="Do not resume interrupted work.")
     ranker: str | None = Field(None, description="A file from `dover train`.")
     report: Report = None
 
     def perform(self, limits: Limits, job: ToolJob) -> Answer:
-        scenario = limits.path(self.scenario)
+        scenario = limits.scenario(self.scenario)
         runs = [] if self.run is None else [limits.run(self.run)]
         options = self.within(limits).options(self.report)
-        options = replace(options, fresh=self.fresh, ranker=limits.optional_path(self.ranker))
+        ranker = limits.optional_path(self.ranker)
+        options = replace(options, fresh=self.fresh, protocol=self.protocol, ranker=ranker)
         if self.dry_run:
             return answers.of_plan(
                 debugging.plan(scenario, runs, options, self.complaint, self.pick)
@@ -260,7 +270,7 @@ class VerifyTool(RunsTheApp):
     report: Report = None
 
     def perform(self, limits: Limits, job: ToolJob) -> Answer:
-        scenario, run = limits.path(self.scenario), self.run and limits.run(self.run)
+        scenario, run = limits.scenario(self.scenario), self.run and limits.run(self.run)
         options = self.within(limits).options(self.report)
         if self.against and self.against.lstrip().startswith("-"):
             raise BadInput(f"{self.against!r} is an option.", "Name a commit, a branch or a tag.")
@@ -340,10 +350,12 @@ def _scenario_for(reference: str, pick: str | None, given: Path | None, limits: 
     """The scenario given, or else the run's own, if that is one of this project's."""
     limits.run(reference)
     if given:
-        return load(given, needs_task=False)
-    run = Store().find(reference, pick)
-    limits.check_origin(run)
-    return scenario_of(run)
+        scenario = load(given, needs_task=False)
+    else:
+        limits.check_origin(run := Store().find(reference, pick))
+        scenario = scenario_of(run)
+    limits.check_files(scenario)
+    return scenario
 
 
 def _masked(run: Run, ranking: Ranking, limits: Limits) -> tuple[Run, Ranking]:

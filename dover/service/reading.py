@@ -1,20 +1,39 @@
 """The operations that only read runs: `show`, `runs`, `diff` and `export`."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from dover.errors import DoverError
+from dover.errors import BadInput, DoverError
 from dover.files import write_atomic
 from dover.service.inputs import RunReference, check_destination
+from dover.trace.cost import Cost
 from dover.trace.model import Run, Step
 from dover.trace.store import Store
 from dover.trace.summary import summarise
 
 
+def find(run: RunReference, pick: str | None = None) -> Run:
+    """A run with its cost. One that dover did not see to its end, as a wrapped app's, is priced
+    now, since the app's own process should not have to load the table."""
+    found = Store().find(run, pick)
+    calls = [step for step in found.live_calls if step.host]
+    if calls and found.cost == Cost() and not found.recorded_replies:
+        from dover.prices import Prices
+        from dover.scenario import load
+
+        prices = Prices()
+        with suppress(BadInput):
+            if found.scenario:
+                prices = Prices(load(found.scenario, needs_task=False, needs_env=False).prices)
+        found.cost = sum((prices.cost(s.name, s.host, s.usage) for s in calls if s.usage), Cost())
+    return found
+
+
 def show(run: RunReference, *, step: int | None = None, pick: str | None = None) -> dict[str, Any]:
     """A run's public JSON. With `step`, it holds that step alone, with its prompt."""
-    found = Store().find(run, pick)
+    found = find(run, pick)
     document = summarise(found)
     if step is not None:
         asked = {"prompt": _located_prompt(found, found.step(step))}

@@ -248,7 +248,7 @@ class Run(Shape):
     checks: list[CheckResult] = Field(default_factory=list)
     seconds: float = 0.0
     cost: Cost = Field(default_factory=Cost)
-    """What its live model calls and its judge cost, if dover started it."""
+    """What its live model calls and its judge cost. A wrapped app's journal lacks it."""
 
     @property
     def is_users_own(self) -> bool:

@@ -1,10 +1,12 @@
 """What an assistant is refused: consent, `--fix`, a larger budget, and paths outside."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
 
+from dover.trace.store import Store
 from tests.mcp.assistant import SHOP, connect, diff_of, open_shop, wire
 from tests.support.apps import executions, record, write_app
 
@@ -56,6 +58,11 @@ async def test_every_path_stays_in_the_project(tmp_path_factory, monkeypatch):
     Path("dangling.html").symlink_to(outside / "new.html")
     Path("kept").mkdir()
     Path("kept/long").symlink_to(outside)
+    # These lie in the project, and name what does not.
+    (outside / "tasks.jsonl").write_text('{"task": "Private.", "expect": "x"}')
+    Path("their_app.yaml").write_text(f"{{app: '{outside}/app.py:app', task: long, expect: x}}")
+    Path("their_tasks.yaml").write_text(f"{{app: 'app.py:app', tasks: '{outside}/tasks.jsonl'}}")
+    shutil.copy(Store().path(their_run), "their_run.jsonl")
     new_file = "--- /dev/null\n+++ b/{}/new.py\n@@ -0,0 +1 @@\n+pass\n"
     project, before = Path.cwd(), sorted(outside.rglob("*"))
     monkeypatch.setenv("HOME", str(outside))
@@ -71,7 +78,15 @@ async def test_every_path_stays_in_the_project(tmp_path_factory, monkeypatch):
             ("verify", SCENARIO | {"run": "kept"}),
             ("replay", {"run": their_run}),
             ("pin", {"run": their_run}),
+            ("replay", {"run": "their_run.jsonl"}),
+            ("verify", SCENARIO | {"patch": diff_of("app: ", f"app: {outside}/", "scenario.yaml")}),
         ]
+        for scenario in ("their_app.yaml", "their_tasks.yaml"):
+            tools = ("record", "replay", "debug", "verify", "pin")
+            attempts += [(tool, {"scenario": scenario}) for tool in tools]
+        for run, is_located in [("last", True), ("their_run.jsonl", False)]:
+            shown = await assistant.call("show", run=run, step=1)
+            assert any("location" in part for part in shown["parts"]) == is_located
         for way in (outside, f"../{outside.name}", "link", "~"):
             log, scenario = {"run": f"{way}/log.json"}, {"scenario": f"{way}/scenario.yaml"}
             attempts += [(tool, log) for tool in ("show", "locate", "replay", "pin")]
@@ -83,6 +98,7 @@ async def test_every_path_stays_in_the_project(tmp_path_factory, monkeypatch):
             attempts += [
                 ("verify", SCENARIO | {"patch": f"{way}/fix.patch"}),
                 ("locate", {"ranker": f"{way}/log.json"}),
+                ("locate", {"tracer": str(way)}),
                 ("debug", SCENARIO | {"ranker": f"{way}/log.json"}),
                 ("pin", {"out": f"{way}/pins"}),
                 ("init", {"app": f"{way}/app.py:app", "out": "new.yaml"}),
