@@ -15,7 +15,7 @@ from dover.text import one_line
 from dover.trace.cost import Cost, money
 from dover.trace.shape import Shape
 
-_tab: ContextVar[list[Cost]] = ContextVar("dover_tab")
+_tab: "ContextVar[list[Spend]]" = ContextVar("dover_tab")
 
 
 class Spend(Shape):
@@ -53,6 +53,14 @@ class Meter:
         self._on_cost: Callable[[Cost], None] = lambda cost: None
         self._unpriced: list[str] = []
         """Leaves out what an interrupted command could not price, which may have a price now."""
+
+    @classmethod
+    def of_dollars(cls, dollars: float, paid: Cost) -> "Meter":
+        """A meter with no other limit, which has already been charged `paid`."""
+        endless: dict[str, Any] = dict.fromkeys(Budget.model_fields, 10**15)
+        meter = cls(Budget(**endless | {"dollars": dollars}))
+        meter.charge(cost=paid)
+        return meter
 
     @property
     def spent(self) -> Spend:
@@ -127,15 +135,15 @@ def _spent(name: str, limit: str) -> OverBudget:
 
 
 @contextmanager
-def tab() -> Iterator[list[Cost]]:
-    """Collects the cost of dover's own model calls in this block, and in this thread alone."""
-    costs: list[Cost] = []
-    token = _tab.set(costs)
+def tab() -> Iterator[list[Spend]]:
+    """Collects what dover's own model calls spend in this block, and in this thread alone."""
+    spends: list[Spend] = []
+    token = _tab.set(spends)
     try:
-        yield costs
+        yield spends
     finally:
         _tab.reset(token)
 
 
-def add_to_tab(cost: Cost) -> None:
-    _tab.get([]).append(cost)
+def add_to_tab(tokens: int, cost: Cost) -> None:
+    _tab.get([]).append(Spend(model_calls=1, tokens=tokens, cost=cost))

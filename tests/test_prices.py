@@ -1,6 +1,8 @@
 """Cost in dollars, and the budget in dollars."""
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -269,6 +271,35 @@ def test_a_night_keeps_its_cost(desk, cli):
     history = cli("regress", path, "--history").stdout
     for text in (history, Path("night.md").read_text(), Path("night.html").read_text()):
         assert money(dollars) in text
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("mode", [[], ["--update-baseline"]])
+def test_a_budget_in_dollars_stops_a_nights_case(desk, server, cli, mode):
+    path = desk(task="The customer is owed 40.", budget={"dollars": 0.04})
+    night = cli("regress", path, *mode, "--json")
+    assert (night.code, len(server.calls), night.json["cost"]["dollars"]) == (3, 4, 0.04)
+    assert "The budget of $0.04 is spent." in night.json["cases"][0]["detail"]
+    unpriced = cli("regress", desk(prices=None, budget={"dollars": 5}), *mode, "--json")
+    assert ("no price for m" in unpriced.stdout, len(server.calls)) == (True, 4)
+
+
+@pytest.mark.slow
+def test_a_verifications_first_run_counts_against_its_budget(desk, server, cli):
+    desk()
+    commit()
+    path = desk(DESK.replace("You plan.", "You plan. Check it."), budget={"dollars": 0.04})
+    found = cli("verify", path, "--yes", "--jobs", 1, "--json")
+    assert (found.code, len(server.calls), found.json["spent"]["cost"]["dollars"]) == (3, 4, 0.04)
+
+
+@pytest.mark.slow
+def test_a_wrapped_apps_run_is_priced_when_it_is_shown(desk, cli):
+    source = CLIENT + "import dover\n"
+    source += "dover.wrap(lambda task: ask('Pay.', task), scenario='scenario.yaml')('40')"
+    subprocess.run([sys.executable, desk(source).with_name("app.py")], check=True)
+    assert "1,100 tokens, $0.01" in cli("show", "last").stdout
+    assert cli("show", "last", "--json").json["cost"] == {"dollars": 0.01, "unpriced": []}
 
 
 @pytest.mark.slow

@@ -1,6 +1,7 @@
 """The `judge` check: a model reads what a run did and said against a rubric."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import takewhile
 
 from dover.errors import DoverError
 from dover.llm import Llm
@@ -8,6 +9,7 @@ from dover.llm.quoting import excerpt, fair_share, quote, tokens
 from dover.llm.transcript import task_text
 from dover.text import as_text
 from dover.trace.model import Run, Step
+from dover.trace.prompt import ToolCall
 from dover.trace.shape import Shape
 
 _SYSTEM = """\
@@ -53,19 +55,53 @@ def judge(rubric: str, run: Run, llm: Callable[[], Llm | None]) -> tuple[bool | 
 
 
 def _question(rubric: str, run: Run, room: int) -> str:
-    """Only tools' results are shortened to fit. Any other cut could hide the part that fails."""
-    actions = [step for step in run.steps if step.kind in ("tool", "human")]
+    """Only what the actions gave is shortened. Any other cut could hide the part that fails."""
+    actions = [*_actions(run)]
     head = [f"Rubric: {quote(rubric)}", f"Task: {quote(task_text(run))}"]
     head.append("Actions:" if actions else "Actions: none were recorded.")
-    labels, output = [*map(_label, actions)], f"Output: {quote(run.output)}"
-    room -= sum(tokens(line) + 2 for line in [*head, *labels, output])
-    cap = max(fair_share([tokens(quote(step.text)) for step in actions], room), _SHORTEST_RESULT)
-    lines = [f"{label} {excerpt(s.text, cap)}" for label, s in zip(labels, actions, strict=True)]
-    return "\n".join([*head, *lines, output])
+    output = f"Output: {quote(run.output)}"
+    room -= sum(tokens(line) + 2 for line in [*head, *(label for label, _ in actions), output])
+    cap = max(fair_share([tokens(quote(text)) for _, text in actions], room), _SHORTEST_RESULT)
+    return "\n".join([*head, *(f"{label} {excerpt(text, cap)}" for label, text in actions), output])
 
 
-def _label(step: Step) -> str:
-    if step.kind == "human":
-        return "- A person answered:"
-    call = quote(f"{step.name}({as_text(step.arguments)})")
-    return f"- It called {call}, which {'failed' if step.error else 'gave'}:"
+def _actions(run: Run) -> Iterator[tuple[str, str]]:
+    """What happened, in order: each a label, and the text that follows it."""
+    captured, said = {step.name for step in run.steps if step.kind == "tool"}, ""
+    for step in run.steps:
+        if step.kind == "tool":
+            ending = "failed" if step.error else "gave"
+            yield f"- It called {_call(step)}, which {ending}:", step.text or step.error or ""
+        elif step.kind == "human":
+            yield "- A person answered:", step.text
+        elif step.kind == "task" and said:
+            yield "- It ended that turn by saying:", said
+            yield "- The user's next turn:", step.text
+        elif step.kind == "model":
+            said = step.prose or said
+            if not captured.issuperset(call.name for call in step.tool_calls):
+                yield from _uncaptured_calls(run, step, captured)
+
+
+def _uncaptured_calls(
+    run: Run, reply: Step, captured: set[str | None]
+) -> Iterator[tuple[str, str]]:
+    """A tool that dover does not hook is no step, but the agent's next prompt holds its result."""
+    later = (s for s in run.steps[reply.index + 1 :] if (s.kind, s.agent) == ("model", reply.agent))
+    prompt = next((run.prompt(step.index) for step in later), None)
+    since = takewhile(lambda m: m.role != "assistant", reversed(prompt.messages if prompt else []))
+    results = [message for message in since if message.role == "tool"][::-1]
+    by_id = {message.call_id: message for message in results if message.call_id}
+    # Some providers give calls no id.
+    in_order = dict(enumerate(results)) if len(results) == len(reply.tool_calls) else {}
+    for number, call in enumerate(reply.tool_calls):
+        if call.name in captured:
+            continue
+        if result := by_id.get(call.id or "") or in_order.get(number):
+            yield f"- It called {_call(call)}, which gave:", result.text
+        else:
+            yield f"- It asked for {_call(call)}, and no result was recorded:", ""
+
+
+def _call(call: Step | ToolCall) -> str:
+    return quote(f"{call.name}({as_text(call.arguments)})")

@@ -33,6 +33,9 @@ class ProgressLine:
             self._status.stop()
 
     def show(self, progress: "Progress") -> None:
+        if progress.is_notice:
+            say(progress.activity)
+            return
         spent = progress.spent
         doing = one_line(": ".join(filter(None, [progress.case, progress.activity])), 120)
         cost = spent.cost.brief

@@ -56,6 +56,7 @@ def investigate(
             _first_findings(case, run, given=n < len(options.runs))
             for n, (case, run) in enumerate(zip(setup.cases, runs, strict=True))
         ]
+        found.cases[0].spent += options.spent
         finished = _investigate_failures(setup, ledger, fitted, investigate_one, runs, found)
         found.spent = Spend.total([case.spent for case in found.cases], time.monotonic() - began)
         found.resumed = bool(ledger and ledger.resumed)

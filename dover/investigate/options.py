@@ -34,6 +34,8 @@ class Options:
     """The debugger reads the source, and its patches are run."""
     approve: bool | Callable[[str], bool] = False
     """Whether a patch may be run. A function is given its diff."""
+    spent: Spend = field(default_factory=Spend)
+    """What has already gone on the first of `runs`, as on judging a complaint."""
 
     def replies_are_recorded(self, scenario: Scenario) -> bool:
         return bool(scenario.replies) and not (self.live or self.save_replies)
@@ -46,6 +48,8 @@ class Progress:
     """The task under investigation, where there are several."""
     spent: Spend
     budget: Budget
+    is_notice: bool = False
+    """The activity is to be shown whole, and to stay on the screen."""
 
 
 def reporter(on_progress: Callable[[Progress], None], scenario: Scenario) -> Callable[[str], None]:

@@ -21,6 +21,7 @@ from dover.trace.redact import Redactor
 
 # Text that comes from the user or the debugger, and so has not been masked as a journal is.
 _PROSE = {
+    "complaint",
     "edit",
     "text",
     "replace",

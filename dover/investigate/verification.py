@@ -31,6 +31,7 @@ from dover.runner import Runner
 from dover.runner.environment import redactor_for
 from dover.scenario import Case
 from dover.text import count, one_line
+from dover.trace.cost import Cost
 from dover.trace.model import Run
 
 _LONGEST_DIFF = 200_000
@@ -63,7 +64,7 @@ def verify(
             ledger.clear()  # What is finished is never reused.
     verifier.note_changed_stubs()
     verifier.doubt_changed_judges(change.changed_assertions())
-    verifier.found.spent = Spend.total([m.spent for m in verifier.meters], time.monotonic() - began)
+    verifier.found.spent = verifier.spent(time.monotonic() - began)
     return _publish(verifier.found, change, options)
 
 
@@ -113,7 +114,11 @@ class _Verifier:
         self._first_runs: dict[str, Run] = {}
         """How each task went on the old code."""
         self._old_replays: dict[str, Run] = {}
-        self.meters: list[Meter] = []
+        self._meters: list[Meter] = []
+        self._first_costs: dict[str, Cost] = {}
+        """What finding the failures cost, for each task."""
+        self._carried = Cost()
+        """The part of that which later meters started from, and so count again."""
         self._runner, self._ledger, self._activity = runner, ledger, ""
         now = datetime.now(UTC)
         self.found = Verification(
@@ -134,7 +139,9 @@ class _Verifier:
     def find_failures(self) -> list[Run]:
         """The given runs that fail on the old code, or with none, the tasks that do."""
         old, given = self._versions.old, self._options.runs
-        pool = self._pool(len(self._cases))
+        pool = self._pool(self._cases)
+        before = self._options.spent
+        pool.meter.charge(model_calls=before.model_calls, tokens=before.tokens, cost=before.cost)
         self._report("replaying the run on the old code" if given else "running the old code")
         starts = [partial(old.replay, run, tolerant=False) for run in given] or [
             partial(old.record, case, read_only=True) for case in self._cases
@@ -144,6 +151,8 @@ class _Verifier:
             runs = pool.attempt(arms)
         except BadInput as error:
             raise BadInput(f"In {self.found.against}, {error.cause}", error.fix) from None
+        self._first_costs = {c.name: run.cost for c, run in zip(self._cases, runs, strict=True)}
+        self._first_costs[self._cases[0].name] += before.cost
         if not given:
             if not any(map(is_evidence, runs)):
                 raise CouldNotTell(trouble(runs[0]))
@@ -166,7 +175,7 @@ class _Verifier:
         allowance = Allowance()
         for done, run in enumerate(failures):
             allowance.failures = len(failures) - done
-            case, pool = self._scenario.case_for(run), self._pool()
+            pool = self._pool([case := self._scenario.case_for(run)])
             if not done:
                 self.found.case, self.found.run = case.name, run.id
             self._report(f"finding the first step of {case.name} that the change touches")
@@ -244,7 +253,7 @@ class _Verifier:
         ]
         if not (cases and self.found.files):
             return
-        pool = self._pool(len(cases))
+        pool = self._pool(cases)
         context = Context(
             self._scenario.model_copy(update={"cases": cases}),
             Case(name=""),
@@ -294,14 +303,20 @@ class _Verifier:
         for task in found.tasks:
             task.effect = "unclear" if task.effect == "fixes" else task.effect
 
-    def _pool(self, tasks: int = 1) -> RunPool:
-        """The scenario's budget holds for each task."""
-        meter = Meter(self._scenario.budget.times(tasks))
-        self.meters.append(meter)
+    def spent(self, seconds: float) -> Spend:
+        counted_twice = Spend(cost=self._carried * -1)
+        return Spend.total([*(meter.spent for meter in self._meters), counted_twice], seconds)
+
+    def _pool(self, cases: list[Case]) -> RunPool:
+        """The scenario's budget holds for each task, whose first run has used some of its money."""
+        paid = sum((self._first_costs.get(case.name, Cost()) for case in cases), Cost())
+        meter = Meter(self._scenario.budget.times(len(cases)), Spend(cost=paid))
+        self._carried += paid
+        self._meters.append(meter)
         return RunPool(self._runner, meter, self._ledger, lambda _: self._report(self._activity))
 
     def _report(self, activity: str) -> None:
-        self._activity, meter = activity, self.meters[-1]
+        self._activity, meter = activity, self._meters[-1]
         self._on_progress(Progress(activity, None, meter.spent, meter.budget))
 
 

@@ -273,7 +273,7 @@ class Llm:
         )
         usage = completion.usage
         usage = usage if usage.total else Usage(input=sent, output=tokens(completion.text))
-        add_to_tab(cost := self.cost(usage))
+        add_to_tab(usage.total, cost := self.cost(usage))
         with self._lock:
             self.calls += 1
             self.tokens += usage.total

@@ -16,6 +16,7 @@ from dover.regression.history import suite_folder
 from dover.regression.results import CaseResult
 from dover.text import digest
 from dover.trace import journal
+from dover.trace.cost import Cost
 from dover.trace.model import Run
 from dover.trace.store import Store
 
@@ -48,7 +49,12 @@ class CaseRunner:
         return result
 
     def run(
-        self, loaded: LoadedCase, recording: Run | None = None, *, tolerant: bool = False
+        self,
+        loaded: LoadedCase,
+        recording: Run | None = None,
+        *,
+        tolerant: bool = False,
+        paid: Cost | None = None,
     ) -> Run:
         changes: dict[str, object] = {
             "cases": [],
@@ -61,6 +67,7 @@ class CaseRunner:
             recording=recording,
             tolerant=tolerant,
             consented=self.consented,
+            paid=paid or Cost(),
         )
         if recording is None and loaded.pin:
             request.start = loaded.pin.runs()[0].state

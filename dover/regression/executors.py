@@ -5,9 +5,13 @@ from functools import lru_cache
 from typing import Any, Protocol
 from weakref import WeakSet
 
+from pydantic import Field
+
+from dover.budget import Meter
 from dover.errors import CouldNotTell
 from dover.runner import Runner
 from dover.scenario import Case, Scenario
+from dover.trace.cost import Cost
 from dover.trace.model import Run
 from dover.trace.shape import Shape
 from dover.trace.store import Store
@@ -26,6 +30,8 @@ class RunRequest(Shape):
     """A replay may run again the tools that its recording ran outside capture."""
     start: dict[str, Any] | None = None
     """The state that a fresh run starts from. Without one, it reads the app's databases."""
+    paid: Cost = Field(default_factory=Cost)
+    """What the case has cost so far. A fresh run may spend the rest of a budget in dollars."""
 
 
 class Executor(Protocol):
@@ -55,7 +61,9 @@ class LocalExecutor:
                 raise CouldNotTell("The work was cancelled.")
             runner = self._runner(described, request.consented)
         if request.recording is None:
-            return runner.record(request.case, start=request.start, read_only=True)
+            dollars = request.scenario.budget.dollars
+            meter = None if dollars is None else Meter.of_dollars(dollars, request.paid)
+            return runner.record(request.case, start=request.start, meter=meter, read_only=True)
         return runner.replay(request.recording, case=request.case, tolerant=request.tolerant)
 
     def close(self) -> None:

@@ -65,12 +65,14 @@ class LiveCheck:
         """Runs the case for as long as `wanted`, given the tally so far, asks for more runs."""
         runner, misses, hangs = self.runner, 0, 0
         lost: list[str] = []
+        # Runs on other machines can share no meter, so under a budget in dollars they take turns.
+        width = self.width if loaded.scenario.budget.dollars is None else 1
         result.task_digest = loaded.digest
         for earlier in runner.recall(result.name, result.task_digest):
             _add(result, earlier)
         while (more := wanted(tonight := Tally(result.passed, result.total))) > 0:
-            batch = [partial(runner.run, loaded)] * min(more, self.width)
-            for run in in_parallel(batch, self.width, runner.executor.close):
+            batch = [partial(runner.run, loaded, paid=result.cost)] * min(more, width)
+            for run in in_parallel(batch, width, runner.executor.close):
                 self._count(run, result)
                 misses = 0 if is_evidence(run) else misses + 1
                 lost += [] if is_evidence(run) else [trouble(run)]

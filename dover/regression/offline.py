@@ -162,7 +162,7 @@ class OfflineCheck:
     def _fresh(self, loaded: LoadedCase, result: CaseResult) -> Run:
         runs = []
         for _ in range(_TRIES):
-            runs.append(run := self.runner.run(loaded))
+            runs.append(run := self.runner.run(loaded, paid=result.cost))
             result.tokens, result.seconds = result.tokens + run.tokens, result.seconds + run.seconds
             result.cost += run.cost
             if run.status == "passed":

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from dover import checks, edits
-from dover.budget import Meter, tab
+from dover.budget import Meter, Spend, tab
 from dover.edits.patch import PatchSource
 from dover.errors import BadInput, CouldNotTell
 from dover.project import git
@@ -117,7 +117,7 @@ class Runner:
         """With `start`, an earlier run's `state`, it is an experiment: like a replay, it begins
         where that run did, and writes to none of the app's checkpointers and stores.
         With `read_only` alone it writes to none either, and begins from what they now hold."""
-        header = self._header(case=case.name, task=case.task, turns=case.turns)
+        header = self._header(case, task=case.task, turns=case.turns)
         header.amendments, header.internal = list(amendments), start is not None or read_only
         return self._run(header, case, meter, start=start, read_only=read_only)
 
@@ -126,7 +126,7 @@ class Runner:
 
         Like a replay, it writes to none of the app's checkpointers and stores.
         """
-        header = self._header(case=case.name, task=case.task, turns=case.turns)
+        header = self._header(case, task=case.task, turns=case.turns)
         # An empty recording gives it the guards and the stand-in keys of an unedited replay.
         guards = Run(id=trace.id, state={"keys": keys_for(trace)})
         return self._run(header, case, None, None if live else guards, start={}, trace=trace)
@@ -153,7 +153,7 @@ class Runner:
         # The journal's task is masked, and the app must be given the real one.
         masked = redactor_for(self.scenario).data([case.task, case.turns])
         asked = case if masked == [run.task, run.turns] else run
-        header = self._header(case=case.name, task=asked.task, turns=asked.turns)
+        header = self._header(case, task=asked.task, turns=asked.turns)
         header.parent, header.fork, header.amendments = run.id, fork, list(run.amendments)
         if fork is None:
             header.recorded_replies = run.recorded_replies
@@ -164,14 +164,15 @@ class Runner:
         tolerant = run.id in self._own if tolerant is None else tolerant
         return self._run(header, case, meter, run, tolerant)
 
-    def _header(self, **fields: Any) -> Run:
+    def _header(self, case: Case, **fields: Any) -> Run:
         scenario = self.scenario
         return Run(
             id=new_id(),
             created=datetime.now().astimezone(),
             scenario=str(scenario.path) if scenario.path else None,
             command=scenario.command,
-            complaint=scenario.complaint,
+            case=case.name,
+            complaint=scenario.complaint_about(case),
             folder=None if scenario.path else str(scenario.folder),
             recorded_replies=self._replies_file is not None,
             version=self.version.name if self.version else None,
@@ -323,14 +324,14 @@ class Runner:
         return run.model_copy(update={name: getattr(masked, name) for name in end})
 
     def _check(self, run: Run, case: Case, ending: Ending, meter: Meter | None) -> None:
-        with tab() as costs:
+        with tab() as spends:
             run.checks = checks.evaluate(
                 case.expect, run, llm=lambda: self._judge, in_app=ending.checks
             )
-        run.status, judging = checks.status_of(run.checks), sum(costs, Cost())
-        run.cost += judging
+        run.status, judging = checks.status_of(run.checks), sum(spends, Spend())
+        run.cost += judging.cost
         if meter:
-            meter.charge(cost=judging)
+            meter.charge(model_calls=judging.model_calls, tokens=judging.tokens, cost=judging.cost)
 
     def _note_if_nothing_captured(self, job: WorkerJob, run: Run, writer: journal.Writer) -> None:
         """A command may end without ever meeting a hook, and then nothing in it can report."""

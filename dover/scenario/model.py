@@ -172,6 +172,12 @@ class Scenario(Shape):
         """Whether the tool is a stub, by its name or by a pattern."""
         return (policy := self.policy(name)) is not None and policy.mode == "stub"
 
+    def complaint_about(self, case: Case) -> str | None:
+        """The complaint, if it is what this case is judged by. Other tasks keep their checks."""
+        rubrics = [check.value for check in case.expect if check.kind == "judge"]
+        is_about = self.complaint and any(self.complaint.strip() in text for text in rubrics)
+        return self.complaint if is_about else None
+
     def case_for(self, run: Run) -> Case:
         """The case that a recorded run belongs to, even if the scenario has since been edited."""
         named = [case for case in self.cases if case.name == run.case]

@@ -1,13 +1,15 @@
 """A complaint in words, in place of a scenario's checks."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
-from dover.budget import Spend
+from dover.budget import Meter, Spend, tab
 from dover.checks.judge import judge
 from dover.errors import BadInput, CouldNotTell
 from dover.findings import Archive
-from dover.investigate import Progress
+from dover.investigate import Options, Progress
 from dover.llm import Llm
+from dover.runner.environment import redactor_for
 from dover.scenario import Check, Scenario
 from dover.text import one_line
 from dover.trace.model import CheckResult, Run
@@ -75,21 +77,38 @@ def require_judge(scenario: Scenario, store: Store) -> Llm:
     return llm
 
 
+def announced(scenario: Scenario) -> str:
+    """The sentence that shows the user what the judge is asked."""
+    rubric = _RUBRIC.format((scenario.complaint or "").strip())
+    return f"The judge's rubric: {redactor_for(scenario)(rubric)}"
+
+
 def require_that_it_fails(
-    scenario: Scenario, runs: Sequence[Run], store: Store, on_progress: Callable[[Progress], None]
-) -> None:
-    """Shows the rubric, and refuses one that would pass the very runs that were complained of."""
-    llm = require_judge(scenario, store)
+    scenario: Scenario, options: Options, on_progress: Callable[[Progress], None]
+) -> Options:
+    """Shows the rubric, and refuses one that would pass the very runs that were complained of.
+
+    Returns the options with what the judge has cost.
+    """
+    if scenario.complaint is None:
+        return options
+    llm, rubric = require_judge(scenario, options.store), _RUBRIC.format(scenario.complaint.strip())
     if scenario.budget.dollars is not None:
         llm.require_price()
-    rubric = _RUBRIC.format((scenario.complaint or "").strip())
-    on_progress(Progress(f"judging by the rubric: {rubric}", None, Spend(), scenario.budget))
-    for run in runs:
-        passed, reasoning = (False, "") if run.error else judge(rubric, run, lambda: llm)
-        if passed is None:
-            raise CouldNotTell(f"Run {run.id} could not be judged. {reasoning}")
-        if passed:
-            raise BadInput(
-                f"The judge finds no such fault in run {run.id}: {one_line(reasoning, 300)}",
-                "Say more exactly what was done and what should have been. No replay was run.",
-            )
+    on_progress(Progress(announced(scenario), None, Spend(), scenario.budget, is_notice=True))
+    Meter(scenario.budget).require_call()
+    with tab() as spends:
+        for run in options.runs:
+            _require_fault(rubric, run, llm)
+    return replace(options, spent=sum(spends, Spend()))
+
+
+def _require_fault(rubric: str, run: Run, llm: Llm) -> None:
+    passed, reasoning = (False, "") if run.error else judge(rubric, run, lambda: llm)
+    if passed is None:
+        raise CouldNotTell(f"Run {run.id} could not be judged. {reasoning}")
+    if passed:
+        raise BadInput(
+            f"The judge finds no such fault in run {run.id}: {one_line(reasoning, 300)}",
+            "Say more exactly what was done and what should have been. No replay was run.",
+        )

@@ -45,8 +45,7 @@ def debug(
 
     try:
         loaded, options = resolve(scenario, runs, options, complaint, pick, report_progress, cancel)
-        if complaint is not None:
-            complaints.require_that_it_fails(loaded, options.runs, options.store, report_progress)
+        options = complaints.require_that_it_fails(loaded, options, report_progress)
         return investigate.investigate(loaded, options, on_progress=report_progress, cancel=cancel)
     except _Abandoned:
         raise CouldNotTell("The work was cancelled.") from None
@@ -63,7 +62,11 @@ def plan(
     loaded, found = _load(scenario, runs, options, pick)
     given = [*map(importing.sketch, found)]
     loaded = complaints.apply(complaint, loaded, given, options.store)
-    return investigate.plan(loaded, replace(options, runs=given))
+    planned = investigate.plan(loaded, replace(options, runs=given))
+    if loaded.complaint:
+        complaints.require_judge(loaded, options.store)
+        planned.steps.insert(0, f"Have a model judge each run. {complaints.announced(loaded)}")
+    return planned
 
 
 def resolve(

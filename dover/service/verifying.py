@@ -57,10 +57,7 @@ def verify(
         complaints.apply(complaint, each, options.runs, options.store)
         for each in (change.old_scenario, change.new_scenario)
     )
-    if complaint is not None:
-        complaints.require_that_it_fails(
-            change.new_scenario, options.runs, options.store, on_progress
-        )
+    options = complaints.require_that_it_fails(change.new_scenario, options, on_progress)
     with Runner(
         change.new_scenario, options.store, options.jobs, consent=options.consent, live=options.live
     ) as runner:

@@ -1,8 +1,9 @@
 import pytest
 
 from dover.checks.judge import judge
+from tests.support.apps import record, write_app
 from tests.support.debugging import chairs, model
-from tests.support.server import Failure
+from tests.support.server import Failure, ToolCall
 
 RUBRIC = "It gives a total."
 
@@ -47,3 +48,38 @@ def test_without_a_model_it_cannot_check():
     passed, message = judge(RUBRIC, chairs(), lambda: None)
     assert passed is None
     assert "DOVER_MODEL" in message
+
+
+# Its tool is no step, since nothing marks it.
+LOOP = """
+    import json
+    from urllib.request import Request, urlopen
+
+    def app(task):
+        messages = [{"role": "user", "content": task}]
+        while True:
+            body = json.dumps({"model": "m", "messages": messages}).encode()
+            with urlopen(Request(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body)) as got:
+                messages.append(reply := json.load(got)["choices"][0]["message"])
+            if not reply.get("tool_calls") or task == "Give up.":
+                return reply["content"] or ""
+            for call in reply["tool_calls"]:
+                result = f"Booked {call['function']['arguments'][-2]}."
+                messages.append({"role": "tool", "tool_call_id": call["id"], "content": result})
+"""
+
+
+def test_it_sees_earlier_turns_and_the_tools_that_dover_does_not_hook(server):
+    calls = [ToolCall(name="book", arguments={"at": hour}) for hour in (8, 9)]
+    server.script = lambda call: "Done." if call.results else calls
+    run = record(write_app(LOOP, task=None, turns=["Book two.", "Give up."]))
+    llm = model(server, {"passed": True})
+    judge(RUBRIC, run, lambda: llm)
+    assert server.calls[-1].last.replace('\\"', "").splitlines()[3:-1] == [
+        '- It called "book({at: 8})", which gave: "Booked 8."',
+        '- It called "book({at: 9})", which gave: "Booked 9."',
+        '- It ended that turn by saying: "Done."',
+        '- The user\'s next turn: "Give up."',
+        '- It asked for "book({at: 8})", and no result was recorded: ""',
+        '- It asked for "book({at: 9})", and no result was recorded: ""',
+    ]
