@@ -53,7 +53,8 @@ def test_the_walkthrough_leads_from_a_wrong_refund_to_a_nightly_run(server, monk
     for command, shown in commands():
         done = type_in(command)
         assert done.returncode == (1 if command.startswith("dover record") else 0), command
-        assert set(shown) <= set(map(str.rstrip, done.stdout.splitlines())), done.stdout
+        for line in shown:  # The page leaves out what varies at a line's end, such as the cost.
+            assert f"\n{line}" in f"\n{done.stdout}", done.stdout
 
     assert "notes[:60]" not in Path("app.py").read_text()
     assert list(Path("pins").glob("*/pin.json"))
