@@ -12,7 +12,7 @@ from dover.investigate import Options, Plan, Progress
 from dover.investigate.options import reporter
 from dover.runner.cancellation import Cancellation
 from dover.scenario import Scenario, load
-from dover.service import complaints, importing
+from dover.service import complaints, importing, judging
 from dover.service.importing import TraceRecorder
 from dover.service.inputs import RunReference, check_destination, require_positive
 from dover.trace.model import Run
@@ -45,7 +45,7 @@ def debug(
 
     try:
         loaded, options = resolve(scenario, runs, options, complaint, pick, report_progress, cancel)
-        options = complaints.require_that_it_fails(loaded, options, report_progress)
+        options = judging.require_that_it_fails(loaded, options, report_progress)
         return investigate.investigate(loaded, options, on_progress=report_progress, cancel=cancel)
     except _Abandoned:
         raise CouldNotTell("The work was cancelled.") from None
@@ -64,8 +64,8 @@ def plan(
     loaded = complaints.apply(complaint, loaded, given, options.store)
     planned = investigate.plan(loaded, replace(options, runs=given))
     if loaded.complaint:
-        complaints.require_judge(loaded, options.store)
-        planned.steps.insert(0, f"Have a model judge each run. {complaints.announced(loaded)}")
+        judging.require_judge(loaded, options.store)
+        planned.steps.insert(0, f"Have a model judge each run. {judging.announced(loaded)}")
     return planned
 
 

@@ -16,7 +16,7 @@ from dover.runner.consent import Consent, unconsented
 from dover.runner.copies import why_in_turn
 from dover.runner.environment import redactor_for
 from dover.scenario import Budget
-from dover.service import complaints
+from dover.service import complaints, judging
 from dover.service.inputs import require_positive, scenario_of
 from dover.service.running import meter_for, open_runner
 from dover.trace.model import Fork, Run
@@ -42,7 +42,7 @@ class EditTest:
         self._store = Store()
         self._scenario = complaints.as_last_judged(scenario_of(run), run, self._store)
         if self._scenario.complaint:
-            complaints.require_judge(self._scenario, self._store)
+            judging.require_judge(self._scenario, self._store)
         self._meter: Meter | None = None
         self._mask, self._archive = redactor_for(self._scenario), HandExperiments(self._store.home)
         masked = Fork.model_validate(self._mask.data(fork.model_dump(mode="json")))

@@ -89,6 +89,10 @@ def replay(
     if describe:
         tool, _, parameter = describe[0].partition(":")
         fork = describing(recording, tool, describe[1], parameter or None, from_step or 0).fork()
+    if fork:  # An unedited replay calls no model, and so no judge either.
+        from dover.service import complaints
+
+        loaded = complaints.as_last_judged(loaded, recording, store)
     options = {"jobs": jobs, "consent": consent, "live": live, "save_replies": save_replies}
     with open_runner(loaded, cancel, in_place=repeat == 1, **options) as runner:
         runner.prepare(recording, fork)  # On this thread, since it may ask for consent.

@@ -13,7 +13,7 @@ from dover.regression.pins import Pin
 from dover.runner import Runner
 from dover.runner.cancellation import Cancellation
 from dover.scenario import load
-from dover.service import complaints, importing
+from dover.service import complaints, importing, judging
 from dover.service.importing import TraceRecorder
 from dover.service.inputs import RunReference, check_destination, require_positive
 from dover.trace.model import Run
@@ -57,7 +57,7 @@ def verify(
         complaints.apply(complaint, each, options.runs, options.store)
         for each in (change.old_scenario, change.new_scenario)
     )
-    options = complaints.require_that_it_fails(change.new_scenario, options, on_progress)
+    options = judging.require_that_it_fails(change.new_scenario, options, on_progress)
     with Runner(
         change.new_scenario, options.store, options.jobs, consent=options.consent, live=options.live
     ) as runner:

@@ -60,6 +60,9 @@ def test_what_was_done_is_judged_and_the_report_says_so(scenario, cli, server):
     assert_all_is_counted(found.json["spent"], server.calls)
     stored = [file.read_bytes() for file in Path().rglob("*") if file.is_file()]
     assert not any(key.encode() in data for data in [found.stderr.encode(), *stored])
+    run = found.json["cases"][0]["run"]
+    by_hand = [cli("replay", run, "--edit", f"1={slot}", "--json") for slot in ("3 pm", "9 am")]
+    assert [replay.json["status"] for replay in by_hand] == ["passed", "failed"]
 
 
 def test_nothing_is_spent_on_a_plan_or_beyond_the_budget(scenario, cli, server):
