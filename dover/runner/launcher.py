@@ -1,4 +1,8 @@
-"""Asking the supervisor for workers. A process has one supervisor, for all of its runs."""
+"""Asking a supervisor for workers.
+
+One serves all of a process's runs, unless the libraries that it has imported do not fit a run.
+That run goes to another, so that it still starts warm.
+"""
 
 import atexit
 import json
@@ -17,32 +21,33 @@ from dover.runtime.channel import Channel
 
 # It collects no garbage until it has loaded.
 _SUPERVISOR = "import gc; gc.disable(); import dover.runtime.process.supervisor as s; s.main()"
+_MOST_SUPERVISORS = 4
 
 _lock = threading.Lock()
-_supervisor: tuple[subprocess.Popen[bytes], socket.socket] | None = None
+_supervisors: dict[int, tuple[subprocess.Popen[bytes], socket.socket]] = {}
 _learnt: list[str] = []
-"""What workers have had to import, and the supervisor has not been told of yet."""
+"""What workers have had to import, and no supervisor has been told of yet."""
 
 
 class Worker:
-    def __init__(self, imports: Sequence[str], env: Mapping[str, str], *, attached: bool) -> None:
+    def __init__(
+        self, imports: Sequence[str], env: Mapping[str, str], *, attached: bool, recheck: bool
+    ) -> None:
         """`imports` are imported ahead, under `env`. `attached` gives the worker this process's
-        input, and its standard error to print to."""
+        input, and its standard error to print to. `recheck` looks for libraries that have changed.
+        """
         self._lifeline, their_lifeline = socket.socketpair()
         ours, their_channel = socket.socketpair()
         self.channel = Channel(ours)
         with their_lifeline, their_channel, Path(os.devnull).open("r+b") as null, _lock:
             streams = [0, 2] if attached else [null.fileno()] * 2
             files = [their_lifeline.fileno(), their_channel.fileno(), *streams]
-            control = _control()
-            socket.send_fds(control, [b"."], files)
-            # macOS loses a socket that its sender closes before it has been received.
-            with suppress(ConnectionError):
-                control.recv(1)
-            request = {"why_cold": _why_cold(), "imports": [*imports, *_learnt], "env": env}
+            request = {"imports": [*imports, *_learnt], "env": env, "recheck": recheck}
             _learnt.clear()
-        with suppress(ConnectionError):  # The supervisor has died, as `wait` will find.
-            self._lifeline.sendall(json.dumps(request).encode() + b"\n")
+            for number in range(_MOST_SUPERVISORS):
+                more = {"why_cold": _why_cold(), "is_last": number == _MOST_SUPERVISORS - 1}
+                if not _declines(_control(number), files, request | more):
+                    break
 
     def imported(self, modules: Sequence[str]) -> None:
         """Has later workers start with these, whichever runner asks for them."""
@@ -71,7 +76,16 @@ class Worker:
 def warm_up() -> None:
     """Starts the supervisor now, to load while this process does other things."""
     with _lock:
-        _control()
+        _control(0)
+
+
+def _declines(control: socket.socket, files: list[int], request: Mapping[str, object]) -> bool:
+    """It waits for the answer, since macOS loses a socket that is closed before it has arrived."""
+    with suppress(ConnectionError):  # The supervisor has died, as `Worker.wait` will find.
+        socket.send_fds(control, [b"."], files)
+        control.sendall(json.dumps(request).encode() + b"\n")
+        return control.recv(1) == b"n"
+    return False
 
 
 def _why_cold() -> str | None:
@@ -80,9 +94,8 @@ def _why_cold() -> str | None:
     return "DOVER_START is set to spawn." if os.environ.get("DOVER_START") == "spawn" else None
 
 
-def _control() -> socket.socket:
-    global _supervisor
-    if _supervisor is None or _supervisor[0].poll() is not None:
+def _control(number: int) -> socket.socket:
+    if number not in _supervisors or _supervisors[number][0].poll() is not None:
         if os.name != "posix":
             raise BadInput("dover runs apps on Linux and macOS only.", "On Windows, use WSL.")
         ours, theirs = socket.socketpair()
@@ -98,8 +111,8 @@ def _control() -> socket.socket:
                 # With a fixed seed, sets come out in the same order in every replay.
                 env={"PYTHONHASHSEED": "0", **os.environ, "PYTHONPATH": _python_path()},
             )
-        _supervisor = process, ours
-    return _supervisor[1]
+        _supervisors[number] = process, ours
+    return _supervisors[number][1]
 
 
 def _python_path() -> str:
@@ -109,19 +122,19 @@ def _python_path() -> str:
 
 @atexit.register
 def _stop() -> None:
-    if _supervisor:
-        process, control = _supervisor
+    for process, control in _supervisors.values():
         control.close()
         with suppress(subprocess.TimeoutExpired):
             process.wait(5)
 
 
 def _forget() -> None:
-    """A fork of this process must not keep the supervisor alive, or share it."""
-    global _supervisor, _lock
-    if _supervisor:
-        _supervisor[1].close()
-    _supervisor, _lock = None, threading.Lock()
+    """A fork of this process must not keep a supervisor alive, or share it."""
+    global _lock
+    for _, control in _supervisors.values():
+        control.close()
+    _supervisors.clear()
+    _lock = threading.Lock()
 
 
 if hasattr(os, "register_at_fork"):

@@ -18,6 +18,10 @@ class StartPlan:
         self._imports: list[str] | None = None
         self._why_cold: str | None = None
 
+    @property
+    def is_new(self) -> bool:
+        return self._imports is None
+
     def plan(self, job: WorkerJob, scenario: Scenario) -> tuple[list[str], str | None]:
         """The modules to import ahead, and why the command starts from cold if it must.
 

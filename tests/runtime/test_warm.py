@@ -42,7 +42,7 @@ def test_what_one_run_imported_is_ready_for_the_next_runner():
 @pytest.fixture
 def own_supervisor(monkeypatch):
     """One that has imported nothing, and whose imports no other test will meet."""
-    monkeypatch.setattr(launcher, "_supervisor", None)
+    monkeypatch.setattr(launcher, "_supervisors", {})
     monkeypatch.setattr(launcher, "_learnt", [])
     yield
     launcher._stop()
@@ -325,17 +325,18 @@ def test_a_module_beside_the_script_hides_an_imported_library():
 @slow
 @pytest.mark.usefixtures("own_supervisor")
 @pytest.mark.parametrize("how", ["command", "app"])
-def test_libraries_are_imported_under_the_scenarios_variables_and_serve_no_others(how):
+def test_libraries_are_imported_under_the_scenarios_variables_and_serve_no_others(how, monkeypatch):
+    monkeypatch.setattr(launcher, "_MOST_SUPERVISORS", 2)
     source = "import openai\ndef app(task): return openai.api_version\nprint(app(0), end='')"
     runs = []
-    for version in ("2031", "2032"):
+    for version in (versions := ["2031", "2032", "2031", "2033"]):
         write({"settings": f"OPENAI_API_VERSION={version}"})
         started = {"command": SCRIPT} if how == "command" else {}
         runs.append(run_once(write_app(source, env_file="settings", **started)))
-    assert [run.output for run in runs] == ["2031", "2032"]
+    assert [run.output for run in runs] == versions
     if how == "command":
-        assert COLD_START not in runs[0].state
-        assert "another OPENAI_API_VERSION" in runs[1].state[COLD_START]
+        assert not any(COLD_START in run.state for run in runs[:3])
+        assert "another OPENAI_API_VERSION" in runs[3].state[COLD_START]
 
 
 @slow
@@ -368,9 +369,8 @@ def test_a_library_that_has_changed_is_imported_afresh(change, monkeypatch):
         write({f"{packages}/extra-1.dist-info/METADATA": ""})
     write({f"{packages}/{'tiktoken' if change == 'edited' else 'extra'}.py": "WORD = 'new'"})
     after = run_once(path)
-    assert (before.output, before.state.get(COLD_START)) == ("old\n", None)
-    assert after.output == "new\n"
-    assert re.search("tiktoken.py has changed|have been installed", after.state[COLD_START])
+    assert (before.output, after.output) == ("old\n", "new\n")
+    assert COLD_START not in before.state | after.state
 
 
 @slow

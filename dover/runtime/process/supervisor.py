@@ -25,6 +25,7 @@ class Supervisor:
         self._control = control
         self._lifelines: dict[int, socket.socket] = {}
         """For each worker, a socket that the parent closes to have it killed."""
+        self._why_stale: str | None = None
         self._selector = selectors.PollSelector()
         self._signals, self._wakeup = socket.socketpair()
 
@@ -52,29 +53,41 @@ class Supervisor:
                 self._reap()
             elif key.fileobj is self._control:
                 try:
-                    _, files, _, _ = socket.recv_fds(self._control, 1, 4)
-                except ConnectionError:  # dover died with a receipt unread.
+                    self._answer()
+                except (ConnectionError, EOFError):  # dover has ended.
                     return False
-                if not files:
-                    return False
-                with suppress(ConnectionError):
-                    self._control.sendall(b".")  # The sender keeps them open until it reads this.
-                self._start(*files)
             elif key.data in self._lifelines:
                 self._end(key.data)
         return True
 
-    def _start(self, lifeline_file: int, channel: int, stdin: int, stderr: int) -> None:
-        lifeline = socket.socket(fileno=lifeline_file)
-        with suppress(ValueError, OSError), lifeline.makefile("rb") as lines:
-            request = json.loads(lines.readline())
-            why_cold = request["why_cold"] or _load(request["imports"], request["env"])
-            if (pid := os.fork()) == 0:
-                self._become_worker(lifeline, channel, stdin, stderr, why_cold)
-            self._lifelines[pid] = lifeline
-            self._selector.register(lifeline, selectors.EVENT_READ, pid)
-        for file in (channel, stdin, stderr):
+    def _answer(self) -> None:
+        """Starts a worker, or declines a run that the libraries imported here do not fit."""
+        _, files, _, _ = socket.recv_fds(self._control, 1, 4)
+        with self._control.makefile("rb") as lines:
+            if not (line := lines.readline()).endswith(b"\n"):
+                raise EOFError
+        request = json.loads(line)
+        if request["recheck"]:
+            self._why_stale = self._why_stale or preload.why_stale()
+        why_unfit = self._why_stale or preload.why_unfit(request["env"])
+        declines = why_unfit and not (request["why_cold"] or request["is_last"])
+        self._control.sendall(b"n" if declines else b"y")
+        if not declines:
+            why_cold = request["why_cold"] or why_unfit or _load(request["imports"], request["env"])
+            with suppress(OSError):
+                self._start(why_cold, *files)
+        for file in files:
             os.close(file)
+
+    def _start(
+        self, why_cold: str | None, lifeline_file: int, channel: int, stdin: int, stderr: int
+    ) -> None:
+        if (pid := os.fork()) == 0:
+            self._become_worker(
+                socket.socket(fileno=lifeline_file), channel, stdin, stderr, why_cold
+            )
+        self._lifelines[pid] = lifeline = socket.socket(fileno=os.dup(lifeline_file))
+        self._selector.register(lifeline, selectors.EVENT_READ, pid)
 
     def _become_worker(
         self, lifeline: socket.socket, channel: int, stdin: int, stderr: int, why_cold: str | None
@@ -127,8 +140,6 @@ class Supervisor:
 
 def _load(modules: list[str], env: dict[str, str]) -> str | None:
     """Imports what a run wants. Returns why it cannot be a fork of this process, if it cannot."""
-    if reason := preload.why_unfit(env) or preload.why_stale():
-        return reason
     preload.load(modules, env)
     if threading.active_count() > 1:  # It may hold a lock, which would stay locked in a fork.
         return "A library starts a thread as it is imported."
