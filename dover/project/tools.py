@@ -24,7 +24,7 @@ def unhookable_stubs(scenario: Scenario) -> list[str]:
     if not scenario.has_stubs:
         return []
     sources = app_sources(scenario)
-    marked = _marked(sources)
+    marked = None if any(map(_imports_by_name, sources)) else _marked(sources)
     fakes = {(policy.function or "").rpartition(":")[2] for policy in scenario.tools.values()}
     # A pattern such as `*` is not meant for every function, only for those that a model is offered.
     named = sorted(scenario.tools.keys() & function_names(sources) - fakes)
@@ -63,6 +63,11 @@ def _entry_files(scenario: Scenario) -> Iterator[str]:
         texts += [read_text(path, "script") for path in scenario.files() if path.suffix == ".sh"]
     for script, module in re.findall(r"([\w./-]+\.py)\b|\s-m +([\w.]+)", "\n".join(texts)):
         yield str(source_file(script or module, scenario.folder))
+
+
+def _imports_by_name(source: PythonFile) -> bool:
+    """Whether it may load code that `app_sources` cannot see, which could hook any tool."""
+    return any(ast.unparse(call.func).endswith("import_module") for call in source.calls)
 
 
 def _schemas(source: PythonFile) -> Iterator[str]:

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from dover.text import as_text, one_line
+from dover.text import as_text, count, one_line
 from dover.trace import drift, spelling
 from dover.trace.model import Note, Run, TraceMatch
-from dover.trace.traced import Trace
+from dover.trace.traced import Trace, TracedPrompt
 
 _FIX = "Run the code and the settings that made the trace, and check the scenario's `output`."
 _DEEPEST = 3
@@ -27,6 +27,7 @@ def conclude(trace: Trace, run: Run) -> list[Note]:
     got_through = not (run.problem or run.stopped or is_live)
     if got_through:
         same_output, notes = _compare_endings(trace, run)
+        notes += _unchecked_prompts(trace)
     within, matched = _tally(trace, run, got_through)
     run.trace = TraceMatch(
         id=trace.id,
@@ -39,6 +40,17 @@ def conclude(trace: Trace, run: Run) -> list[Note]:
         complete=same_output is True,
     )
     return notes
+
+
+def _unchecked_prompts(trace: Trace) -> list[Note]:
+    calls = (each for each in trace.steps if each.step.kind == "model" and each.within is None)
+    if not (blind := sum(each.prompt in (None, TracedPrompt()) for each in calls)):
+        return []
+    text = (
+        f"The trace lacks the prompts of {count(blind, 'model call')}, so other instructions, "
+        "or earlier turns that it leaves out, would go unnoticed."
+    )
+    return [Note(kind="import", text=text)]
 
 
 def _tally(trace: Trace, run: Run, got_through: bool) -> tuple[int, int]:

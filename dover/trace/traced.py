@@ -12,6 +12,8 @@ from dover.trace.shape import Shape
 NO_RESULT, CUT_OFF = "has no result", "is cut off"
 LIKELIER_TASK = "likelier task"
 """The key, in a run's state, of the task that would have given the trace's prompt."""
+OPENING_AGENTS = "opening agents"
+"""The key under which an adapter may recall `Trace.opening_agents`."""
 
 
 class TracedPrompt(Shape):
@@ -85,6 +87,16 @@ class Trace(Shape):
     notes: list[str] = Field(default_factory=list)
     last_turn: "Trace | None" = Field(None, exclude=True)
     """A thread's last trace alone. Traces may share a session and yet not continue each other."""
+
+    @property
+    def opening_agents(self) -> list[str]:
+        """The agent that is the first to call a model in each turn."""
+        agents, is_new = [], True
+        for step in (traced.step for traced in self.steps):
+            if is_new and step.kind == "model":
+                agents.append(step.agent)
+            is_new = step.kind == "human" or (is_new and step.kind != "model")
+        return agents
 
     def place(self, position: int) -> str:
         """A step's name in messages. The position after the last step has one too."""

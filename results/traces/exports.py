@@ -12,7 +12,7 @@ def otlp(spans):
     from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 
     request = MessageToDict(encode_spans(spans), use_integers_for_enums=True)
-    for resource in request["resourceSpans"]:
+    for resource in request.get("resourceSpans", []):
         for span in (span for scope in resource["scopeSpans"] for span in scope["spans"]):
             for holder in (span, *span.get("links", [])):
                 for key in holder.keys() & {"traceId", "spanId", "parentSpanId"}:

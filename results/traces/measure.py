@@ -74,7 +74,10 @@ def measure(path, server, tool_log):
     ):
         return "wrong", run.error or run.output
     # A fork is worth having only if the model is then told what it was told in the real run.
-    dover.replay(run, from_step=[step.index for step in run.steps if step.kind == "model"][-1])
+    last = [step.index for step in run.steps if step.kind == "model"][-1]
+    fork = dover.replay(run, from_step=last, yes=True)
+    if not server.calls:
+        return "reproduced", f"A fork asked no model. {fork.error}"
     if (prompt := model.prompt_of(server.calls[0])) not in truth["prompts"]:
         real = truth["prompts"][-1]
         pairs = (pair for pair in zip(real, prompt, strict=False) if pair[0] != pair[1])

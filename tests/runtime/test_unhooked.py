@@ -117,6 +117,7 @@ PAY = "def pay(): ...\n"
         ("import dover\n" + PAY + "pay = dover.tool(pay)", False),
         ("from langchain.agents import create_agent\n" + PAY + "create_agent('m', [pay])", False),
         ("import not_installed\n" + PAY + "not_installed.run(pay)", False),
+        ("import importlib\n" + PAY + "importlib.import_module('desk').run(pay)", False),
         ("def other(): ...", False),
     ],
 )

@@ -8,7 +8,7 @@ import pytest
 from openai import BadRequestError
 
 import dover
-from tests.support.apps import write_app
+from tests.support.apps import executions, write_app
 from tests.support.server import Failure, ToolCall
 from tests.support.tracing import save, traced
 
@@ -196,6 +196,35 @@ def test_a_tool_that_no_hook_holds_is_refused_before_it_runs(desk):
     with pytest.raises(dover.errors.BadInput, match="free_slots, which dover has not hooked"):
         desk.replay()
     assert desk.effects == (0, False)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("forced", [False, True])
+def test_a_last_call_that_the_app_handles_unseen_is_served_only_as_a_schema(server, forced):
+    source = f"""
+    from langsmith.wrappers import wrap_openai
+    from openai import OpenAI
+
+    def app(task):
+        tool = dict(type="function", function=dict(name="send"))
+        reply = wrap_openai(OpenAI()).chat.completions.create(
+            model="m",
+            messages=[dict(role="user", content=task)],
+            tools=[tool],
+            tool_choice=tool if {forced} else "auto",
+        )
+        ran("send")
+        return reply.choices[0].message.tool_calls[0].function.arguments
+    """
+    server.script = lambda call: ToolCall(name="send", arguments={"to": "Ann"})
+    scenario = write_app(source, expect=None)
+    trace = save(traced(scenario, lambda app: app["app"](TASK)))
+    if forced:
+        assert dover.replay(trace, scenario=scenario).output == '{"to": "Ann"}'
+    else:
+        with pytest.raises(dover.errors.BadInput, match="send, which dover has not hooked"):
+            dover.replay(trace, scenario=scenario)
+        assert executions() == ["send"]
 
 
 @pytest.mark.slow

@@ -5,7 +5,7 @@ from typing import Any
 
 from agents import Agent, Runner, RunResult, RunResultStreaming, RunState, SQLiteSession
 
-from dover.adapter import Adapter, Codec, Invocation, current, hook_launcher
+from dover.adapter import Adapter, Codec, Invocation, Scope, current, hook_launcher
 from dover_adapters.openai_agents import approvals, models, options, runs, sessions, tools, tracing
 
 __all__ = ["adapter"]
@@ -39,7 +39,8 @@ class OpenAIAgents(Adapter):
         elif previous and previous.interruptions:
             given = approvals.told(previous, Codec().text(given))
         elif previous:
-            app, given = previous.last_agent, [*previous.to_input_list(), *_items(given)]
+            app = app if _begins_again(scope, app, invocation.turn) else previous.last_agent
+            given = [*previous.to_input_list(), *_items(given)]
         elif not isinstance(given, str):
             given = _items(given)
         start = _streamed if config.get("stream") else Runner.run
@@ -59,6 +60,14 @@ class OpenAIAgents(Adapter):
 
     def invocation(self, app: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Invocation:
         return options.invocation(args[0] if args else kwargs["input"], kwargs)
+
+
+def _begins_again(scope: Scope, first: Agent[Any], turn: int | None) -> bool:
+    """Whether the traced app gave this turn to its first agent, and not to the last to speak."""
+    if not (agents := scope.recall("opening agents")):
+        return False
+    scope.remember("opening agents", agents)
+    return first.name in agents[turn:][:1]
 
 
 def _items(task: Any) -> list[Any]:

@@ -134,6 +134,7 @@ async def _invoke(scope: Scope, original: Any, _: Any, args: Any, kwargs: Any) -
         call_id=call.tool_call_id,
         transparent=transparent,
         location=defined_at(getattr(tool, "__wrapped__", tool.on_invoke_tool)),
+        function=getattr(tool, "__wrapped__", None),
     )
     result: _Result = await scope.aperform(action, run)
     if not ran:

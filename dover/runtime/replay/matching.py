@@ -48,9 +48,14 @@ class TraceMatcher:
 
     def take_whole(self, position: int) -> None:
         """Takes a tool call with all that was done within it."""
-        for each in (found := [position]):
-            self.take(each)
+        self.take(position)
+        for each in (found := self._inside.pop(position, [])):
             found += self._inside.pop(each, [])
+            if self.steps[position].reported:
+                self.take(each)
+            else:  # With no span around it, it may have run beside the tool, and be asked for.
+                for key in ("reported",), ("model",):
+                    self._queues[key].pop(each, None)
 
     def first(self, *key: Hashable) -> int | None:
         return next(iter(self._queues[key]), None)

@@ -36,10 +36,14 @@ def tool_result(action: Action, traced: TracedStep, caller: SourceLine | None) -
     text, told = traced.step.text, traced.told
     error = exception(traced.raised, action.function, caller) if traced.raised else None
     # Words around the result are those of the app's own code, which will add them again.
-    if told is not None and (error or text not in told):
+    if told is not None and (error or not text or text not in told):
         text = told
-    # What answers a model's call goes on as text, and the model must read just what it did.
-    value = text if action.call_id else _value(action.function, traced)
+    if not action.call_id:
+        value = _value(action.function, traced)
+    elif told is None:  # The framework will spell it, and perhaps not as the tracer did.
+        value = _as_annotated(action.function, [as_data(text)], text)
+    else:
+        value = text  # The model must read just what it did.
     return TracedResult(value, told, traced.output, error)
 
 
@@ -108,13 +112,18 @@ def _value(function: Function | None, traced: TracedStep) -> Any:
     # An app may have written a text as JSON for its model, or a tracer for its span.
     quoted = json_or(None, text) if text.startswith('"') else None
     spelled = quoted if isinstance(quoted, str) else text
-    if (kind := _return_type(function)) is str or _makes_text(function):
+    if _return_type(function) is str or _makes_text(function):
         return spelled
-    if kind is not None:
-        for value in (saved, _fields(text)):
+    return _as_annotated(function, [saved, _fields(text)], saved)
+
+
+def _as_annotated(function: Function | None, readings: list[Any], default: Any) -> Any:
+    """The first of a result's readings that fits the type which its tool says it returns."""
+    if (kind := _return_type(function)) not in (None, str):
+        for value in readings:
             with suppress(Exception):  # The annotation may be anything, or simply untrue.
                 return TypeAdapter(kind).validate_python(value)
-    return saved
+    return default
 
 
 def _fields(text: str) -> dict[str, Any] | None:

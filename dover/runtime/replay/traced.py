@@ -20,11 +20,11 @@ from dover.runtime.replay.prompts import difference, task_within
 from dover.runtime.replay.supervised import Halt, SupervisedSession, asks_provider
 from dover.runtime.replay.tape import describe_call
 from dover.scenario import ToolPolicy
-from dover.text import one_line
+from dover.text import as_text, json_or, one_line
 from dover.trace import drift, spelling, wire
 from dover.trace.model import Effect, Problem, Step
 from dover.trace.prompt import Prompt, Reply, Usage
-from dover.trace.traced import CUT_OFF, LIKELIER_TASK, NO_RESULT, Trace, TracedStep
+from dover.trace.traced import CUT_OFF, LIKELIER_TASK, NO_RESULT, OPENING_AGENTS, Trace, TracedStep
 
 _PATIENCE = 0.5
 _LIVE = "pass --live to go on from there with the model and the tools."
@@ -64,6 +64,9 @@ class TraceSession(SupervisedSession):
                     self._stop_at(_Unmatched("diverged", position, how))
                 break
         return super().ending(**fields)
+
+    def recall(self, name: str) -> Any:
+        return self._trace.opening_agents if name == OPENING_AGENTS else super().recall(name)
 
     def script(self, call: Call) -> Script:
         if self.halted:
@@ -140,7 +143,7 @@ class TraceSession(SupervisedSession):
         self._take(call, position)
         if traced.raised:
             return self._serve(call, position, self._model_failure(action, position))
-        self._refuse_unhooked(prompt, traced.step)
+        self._refuse_unhooked(call, prompt, traced.step)
         codec = action.codec
         assert isinstance(codec, ModelCodec)
         reply = _reply(traced.step).with_ids(call.key)
@@ -297,12 +300,13 @@ class TraceSession(SupervisedSession):
             return False
         return tools.is_hooked(name) is not False or name in self._functions
 
-    def _refuse_unhooked(self, prompt: Prompt, reply: Step) -> None:
+    def _refuse_unhooked(self, call: Call, prompt: Prompt, reply: Step) -> None:
         """Stops before a reply can have the app run a tool that no hook would catch."""
         called = {call.name for call in reply.tool_calls} & {tool.name for tool in prompt.tools}
         for name in called - {*self._harmless}:
-            is_hooked = tools.is_hooked(name) is not False
-            if not is_hooked and (self._matcher.knows_tool(name) or name in self._functions):
+            could_run = self._matcher.knows_tool(name) or name in self._functions
+            is_schema = not could_run and _forces(call.request, name)
+            if not is_schema and tools.is_hooked(name) is False:
                 error = refusals.unhooked_in_trace([name])
                 self.halt("blocked", error.cause, bad_input=(error.cause, error.fix))
 
@@ -373,6 +377,12 @@ def _paused(traced: TracedStep, action: Action) -> bool:
     if not (traced.raised and action.control_flow):
         return False
     return isinstance(recovery.exception(traced.raised), action.control_flow)
+
+
+def _forces(request: str, tool: str) -> bool:
+    """Whether a request makes the model call this tool, as apps do to get a reply in a schema."""
+    fields = json_or(None, request)
+    return isinstance(fields, dict) and f'"{tool}"' in as_text(fields.get("tool_choice"))
 
 
 def _reply(step: Step) -> Reply:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from dover.text import as_text
 from dover.trace import spelling
@@ -41,6 +41,8 @@ def _as_trace(thread: list[Run]) -> Trace:
     _find_gaps(steps)
     last, root = thread[-1], _root(thread[-1])
     outputs = [read_answer(root.output), parsed(root.output)] if root else []
+    if root and _mirrors(last, root, "output"):
+        outputs = []
     reply = next((each.step for each in reversed(steps) if each.step.kind == "model"), None)
     said = [reply.text, *(call.arguments for call in reply.tool_calls)] if reply else [last.output]
     return Trace(
@@ -64,6 +66,14 @@ def _root(run: Run) -> Span | None:
     return next((span for span in tops if span.kind == "other" and len(tops) == 1), None)
 
 
+def _mirrors(run: Run, root: Span, side: Literal["input", "output"]) -> bool:
+    """Whether the tracer copied a model's request or response to the root, in the app's place."""
+    calls = run.tree.calls if isinstance(run, SpanRun) else []
+    data = parsed(getattr(root, side))
+    is_copy = (span.kind == "model" and parsed(getattr(span, side)) == data for span in calls)
+    return isinstance(data, dict) and "messages" not in data and any(is_copy)
+
+
 def _is_frameworks(root: Span | None, spans: list[Span]) -> bool:
     below = (span for span in spans if root and root in (span, span.above))
     return any(span.agent and span.agent not in (span.name, root and root.name) for span in below)
@@ -71,7 +81,9 @@ def _is_frameworks(root: Span | None, spans: list[Span]) -> bool:
 
 def _turn(run: Run) -> Turn:
     root = _root(run)
-    given = parsed(root.input) if root else None
+    given = parsed(root.input) if root and not _mirrors(run, root, "input") else None
+    if isinstance(given, dict) and "cancellation_token" in given:  # These are a team's arguments.
+        given = given.get("task")
     if isinstance(given, dict) and given and given.keys() <= {"args", "kwargs"}:
         arguments = [*items(given.get("args")), *mapping(given.get("kwargs")).values()]
         given = arguments[0] if arguments else None
@@ -184,6 +196,19 @@ class _ToldResults:
             for result in said.results:
                 if result.call_id and (answered := self._by_id.pop(result.call_id, None)):
                     answered.told = result.text
+                    if _was_unwrapped(answered):
+                        answered.step = answered.step.model_copy(update={"text": result.text})
+                        answered.output = None
+
+
+def _was_unwrapped(traced: TracedStep) -> bool:
+    """Whether what was taken for a tracer's envelope, such as {"output": 1}, is the result."""
+    saved = parsed(traced.output)
+    return (
+        isinstance(saved, dict)
+        and saved != parsed(traced.step.text)
+        and saved == spelling.as_data(traced.told or "")
+    )
 
 
 def _nest_in_untraced_tools(steps: list[TracedStep], start: int) -> None:

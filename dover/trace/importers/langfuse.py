@@ -13,6 +13,7 @@ from dover.trace.importers.values import (
     mapping,
     moment,
     rows,
+    unquoted,
     usage,
     word,
 )
@@ -97,6 +98,8 @@ def _span(row: Json) -> Span:
             setattr(span, side, value)
     if span.kind != "tool":
         span.kind = _KINDS.get(_type(row), "tool" if _returns_a_result(span) else span.kind)
+    if span.kind == "tool" and row.get("output") is not None:
+        span.output = unquoted(row["output"])  # A result that is JSON text keeps its spelling.
     is_agent = _type(row) == "AGENT" and "langgraph_step" not in metadata
     span.agent = (
         graph_agent(metadata)

@@ -51,12 +51,14 @@ def _span(row: Json) -> Span:
     extra = mapping(parsed(row.get("extra")))
     metadata = mapping(row.get("metadata")) | mapping(extra.get("metadata"))
     outputs = parsed(row.get("outputs"))
+    kind = _KINDS.get(str(row.get("run_type")).strip().lower(), "other")
+    is_guardrail = "openai_span_id" in metadata and "triggered" in metadata
     return Span(
         trace=word(row.get("trace_id")) or "",
         id=_id(row),
         parent=word(row.get("parent_run_id"), *reversed(items(row.get("parent_run_ids")))),
         name=word(row.get("name")) or "",
-        kind=_KINDS.get(str(row.get("run_type")).strip().lower(), "other"),
+        kind="other" if is_guardrail else kind,
         start=moment(row.get("start_time")),
         end=moment(row.get("end_time")),
         agent=graph_agent(metadata),

@@ -121,6 +121,7 @@ def _span(row: Json, scope: str | None) -> Span:
         start=start,
         end=end,
         error=(message or "") if code == "2" or code.endswith("ERROR") else None,
+        overfull=bool(number(first(row, "droppedAttributesCount", "dropped_attributes_count"))),
         tracer=scope,
     )
 

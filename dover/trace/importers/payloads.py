@@ -50,6 +50,8 @@ def read_reply(value: Any) -> Said | None:
     data = parsed(value)
     if data in (None, "", {}, []):
         return None
+    if dig(data, 0, "object") == "response" and len(data) == 1:
+        data = data[0]  # The Agents SDK lists the one response that a stream made.
     fields = mapping(data)
     if choices := items(first(fields, "generations", "choices", "candidates")):
         choice = next(iter(items(choices[0])), choices[0])

@@ -46,6 +46,8 @@ class Span:
     error: str | None = None
     cut_off: bool = False
     """Whether the span's messages ended at the tracer's length limit, and were dropped."""
+    overfull: bool = False
+    """Whether it had more attributes than the tracer allows, and lost some."""
     tracer: str | None = None
     """The library that wrote it. Two that are on at once report each call twice."""
     thread: str | None = None

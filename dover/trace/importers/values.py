@@ -117,10 +117,14 @@ def parsed(value: Any) -> Any:
 
 def decoded(value: Any) -> Any:
     """As `parsed`, for tracers that encode text as JSON too, and may encode that once more."""
+    return parsed(unquoted(value))
+
+
+def unquoted(value: Any) -> Any:
     if isinstance(value, str) and value.startswith('"'):
         with suppress(ValueError):
-            value = json.loads(value)
-    return parsed(value)
+            return json.loads(value)
+    return value
 
 
 def moment(value: Any) -> float | None:

@@ -103,6 +103,11 @@ def _notes(trace: list[Span], spans: list[Span]) -> list[str]:
         notes.append(f"Left out {count(blank, 'model call')} with no recorded reply.")
     if cut := sum(span.cut_off for span in spans):
         notes.append(f"The messages of {count(cut, 'span')} are cut off. {_RAISE_THE_LIMIT}")
+    if overfull := sum(span.overfull for span in spans):
+        notes.append(
+            f"The attributes of {count(overfull, 'span')} are cut off. "
+            "Raise OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT."
+        )
     if unended := sum(span.start is not None and span.end is None for span in trace):
         notes.append(f"The trace may be cut off: {count(unended, 'span')} never ended.")
     return notes
