@@ -40,9 +40,9 @@ def serving() -> Iterator[None]:
         yield
 
 
-def scenario_for(name: str, work: Path) -> Scenario:
+def scenario_for(name: str, work: Path, numbers: range = range(TASKS)) -> Scenario:
     app, make = APPS[name]
-    tasks = dict(make(Random(f"{name} {n}")) for n in range(TASKS))
+    tasks = dict(make(Random(f"{name} {n}")) for n in numbers)
     settings = {
         "app": str(HERE / "apps" / app),
         "tasks": [{"task": task, "expect": {"contains": texts}} for task, texts in tasks.items()],
@@ -58,11 +58,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path, help="a folder for the data, outside the repository")
     parser.add_argument("--count", type=int, default=400, help="failures of each app")
+    parser.add_argument("--tasks", type=int, default=TASKS, help="tasks of each app")
+    parser.add_argument("--skip", type=int, default=0, help="tasks to pass over first")
     parser.add_argument("--apps", nargs="+", default=list(APPS))
     args = parser.parse_args()
     with serving():
         for name in args.apps:
-            scenario = scenario_for(name, args.work)
+            scenario = scenario_for(name, args.work, range(args.skip, args.skip + args.tasks))
             dataset = Dataset(args.work / "logs" / name, scenario)
             options = Options(store=Store(args.work / "store"))
             # The model is deterministic, so a second replay could only repeat the first.
