@@ -14,6 +14,8 @@ from dover.findings.model import Investigation
 from dover.findings.verification import Verification
 from dover.trace.shape import first_fault
 
+FINDINGS_FILE = "findings.json"
+
 Stored = TypeVar("Stored", Investigation, Verification, HandExperiment)
 
 
@@ -32,19 +34,26 @@ class _Folders(Generic[Stored]):
         """Where the findings lie, with their report and patches."""
         return self.root / name
 
+    def file(self, name: str) -> Path:
+        return self.folder(name) / FINDINGS_FILE
+
+    def report(self, name: str) -> Path:
+        """Where the page goes, unless the user names a file."""
+        return self.folder(name) / "report.html"
+
     def ids(self) -> list[str]:
         """Oldest first, because an id begins with its time."""
-        return sorted(path.parent.name for path in self.root.glob("*/findings.json"))
+        return sorted(path.parent.name for path in self.root.glob(f"*/{FINDINGS_FILE}"))
 
     def save(self, found: Stored) -> Path:
-        path = self.folder(found.id) / "findings.json"
+        path = self.file(found.id)
         write_atomic(path, found.model_dump_json(indent=1) + "\n")
         return path
 
     def load(self, name: str) -> Stored:
         if Path(name).name != name or name == ".." or not self.folder(name).is_dir():
             raise BadInput(f"There is no {self.noun} {name} in {self.root}.", self.remedy)
-        return self.read(self.folder(name) / "findings.json")
+        return self.read(self.file(name))
 
     def newest_first(self, unreadable: list[BadInput] | None = None) -> Iterator[Stored]:
         """A damaged file hides no other. Its error is added to `unreadable`."""

@@ -38,7 +38,7 @@ _PROSE = {
 def publish(
     found: Investigation, scenario: Scenario, archive: Archive, options: Options
 ) -> Investigation:
-    report = (options.report or archive.folder(found.id) / "report.html").absolute()
+    report = (options.report or archive.report(found.id)).absolute()
     fixed = [(case, fix) for case in found.cases if (fix := case.lasting_fix)]
     mask = redactor_for(scenario)
     written: dict[str, str] = {}

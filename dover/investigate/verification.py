@@ -79,7 +79,7 @@ def _resuming(change: SourceChange, options: Options) -> AbstractContextManager[
 def _publish(found: Verification, change: SourceChange, options: Options) -> Verification:
     scenario, store = change.new_scenario, options.store
     mask, archive = redactor_for(scenario), Verifications(store.prepare())
-    report = (options.report or archive.folder(found.id) / "report.html").absolute()
+    report = (options.report or archive.report(found.id)).absolute()
     if found.run and found.step is not None:
         found.excerpt = excerpt_of(
             store, found.run, found.step, found.control_runs, change.old, mask

@@ -10,7 +10,7 @@ from pathlib import Path
 from dover import checks
 from dover.errors import BadInput
 from dover.findings import Archive, Experiment, Investigation
-from dover.findings.archive import HandExperiments, Verifications
+from dover.findings.archive import FINDINGS_FILE, HandExperiments, Verifications
 from dover.regression.detect import PIN_FILE
 from dover.regression.pins import Pin, PinnedEdit
 from dover.regression.rewriting import with_numbers_masked
@@ -23,7 +23,6 @@ from dover.trace.shape import Shape
 from dover.trace.store import Store, is_log
 
 DEFAULT_FOLDER = Path("pins")
-_FINDINGS = "findings.json"
 
 
 Replace = bool | Callable[[str], bool]
@@ -55,7 +54,7 @@ def pin(
     on_pin: Callable[[Pinned], None] = lambda pinned: None,
 ) -> list[Pinned]:
     """Pins a run, or each failure of an investigation. By default, whichever came last."""
-    if reference and Path(reference).name != _FINDINGS and is_log(reference):
+    if reference and Path(reference).name != FINDINGS_FILE and is_log(reference):
         reference = _recording_of(reference, scenario_file, pick).id
     chosen = _choose(reference, Store())
     if name and len(chosen) > 1:
@@ -174,7 +173,7 @@ def _choose(reference: str | None, store: Store) -> list[tuple[Run, list[Experim
     """The runs, with their edits, that a person means. With no reference: whatever came last."""
     reference = _latest(store) if reference is None else reference
     starts_with_a_date = reference[:1].isdigit() and not Path(reference).is_file()
-    if not (starts_with_a_date or Path(reference).name == _FINDINGS):
+    if not (starts_with_a_date or Path(reference).name == FINDINGS_FILE):
         return [(store.find(reference), None)]
     found = Archive(store.home).find(reference)
     told = [case for case in found.cases if case.outcome == "explained" or not case.problem]
@@ -190,10 +189,10 @@ def _latest(store: Store) -> str:
         files[run.id] = store.path(run.id)
     archive, verifications = Archive(store.home), Verifications(store.home)
     for name in archive.ids()[-1:]:
-        files[name] = archive.folder(name) / _FINDINGS
+        files[name] = archive.file(name)
     for name in verifications.ids()[-1:]:
         if passing_run := verifications.load(name).passing_run:
-            files[passing_run] = verifications.folder(name) / _FINDINGS
+            files[passing_run] = verifications.file(name)
     return max(files, key=lambda name: files[name].stat().st_mtime_ns, default="last")
 
 
