@@ -191,8 +191,9 @@ def _latest(store: Store) -> str:
     for name in archive.ids()[-1:]:
         files[name] = archive.file(name)
     for name in verifications.ids()[-1:]:
-        if passing_run := verifications.load(name).passing_run:
-            files[passing_run] = verifications.file(name)
+        with suppress(BadInput):  # A damaged file hides nothing else.
+            if passing_run := verifications.load(name).passing_run:
+                files[passing_run] = verifications.file(name)
     return max(files, key=lambda name: files[name].stat().st_mtime_ns, default="last")
 
 

@@ -241,6 +241,14 @@ def test_with_no_argument_the_newest_recording_or_validated_change_is_pinned(cli
     assert pinned() == failure.id
 
 
+def test_a_damaged_verification_does_not_keep_the_last_recording_from_being_pinned(cli):
+    (file := Verifications(Store().home).file("20260101-000000-00000")).parent.mkdir(parents=True)
+    file.write_text("{")
+    run = record(write_app("def app(task):\n    return task\n", task="hi", expect="hi"))
+
+    assert cli("pin", "--json").json["pins"][0]["run"] == run.id
+
+
 def test_a_mended_run_keeps_a_copy_of_a_failure_that_only_its_pin_holds(cli):
     failure = record(write_app("def app(task): return task", task="refunded 4."))
     before = contents(Path(cli("pin", "--json").json["pins"][0]["path"]))
