@@ -22,7 +22,6 @@ from dover.report.masking import masked
 from dover.scenario import Scenario, load
 from dover.service import (
     debugging,
-    importing,
     locating,
     pinning,
     reading,
@@ -32,7 +31,7 @@ from dover.service import (
 )
 from dover.service.inputs import scenario_of
 from dover.trace.model import Run
-from dover.trace.store import Store, is_log
+from dover.trace.store import Store
 
 K = TypeVar("K")
 
@@ -303,12 +302,17 @@ class PinTool(Operation):
 
     def perform(self, limits: Limits, job: ToolJob) -> Answer:
         scenario, out = limits.optional_path(self.scenario), limits.pins(self.out)
-        loaded, run = _scenario_for(self.run, self.pick, scenario, limits), self.run
-        if is_log(run):
-            recorder = importing.TraceRecorder(loaded, Store(), cancel=job.cancel)
-            run = recorder.usable(importing.find(run, Store(), self.pick), job.report).id
+        _scenario_for(self.run, self.pick, scenario, limits)  # Refuses one outside the project.
         try:
-            pins = pinning.pin(run, out=out, name=self.name, scenario_file=scenario)
+            pins = pinning.pin(
+                self.run,
+                out=out,
+                name=self.name,
+                scenario_file=scenario,
+                pick=self.pick,
+                on_trace=job.report,
+                cancel=job.cancel,
+            )
         except pinning.WouldLose as error:  # Only the user may agree to a loss.
             fix = "Keep both with another --name, or ask the user to replace it in a terminal."
             raise BadInput(error.cause, fix) from None

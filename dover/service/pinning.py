@@ -14,6 +14,7 @@ from dover.findings.archive import FINDINGS_FILE, HandExperiments, Verifications
 from dover.regression.detect import PIN_FILE
 from dover.regression.pins import Pin, PinnedEdit
 from dover.regression.rewriting import with_numbers_masked
+from dover.runner.cancellation import Cancellation
 from dover.scenario import Case, Scenario
 from dover.service import complaints, importing
 from dover.service.importing import TraceRecorder
@@ -52,10 +53,17 @@ def pin(
     pick: str | None = None,
     force: Replace = False,
     on_pin: Callable[[Pinned], None] = lambda pinned: None,
+    on_trace: Callable[[str], None] = lambda text: None,
+    cancel: Cancellation | None = None,
 ) -> list[Pinned]:
-    """Pins a run, or each failure of an investigation. By default, whichever came last."""
+    """Pins a run, or each failure of an investigation. By default, whichever came last.
+
+    A log is first made into a recording, which `on_trace` hears of and `cancel` stops.
+    """
     if reference and Path(reference).name != FINDINGS_FILE and is_log(reference):
-        reference = _recording_of(reference, scenario_file, pick).id
+        found = importing.find(reference, store := Store(), pick)
+        recorder = TraceRecorder(importing.scenario_for(found, scenario_file), store, cancel=cancel)
+        reference = recorder.usable(found, on_trace).id
     chosen = _choose(reference, Store())
     if name and len(chosen) > 1:
         raise BadInput(
@@ -161,12 +169,6 @@ def _set_aside(old: Pin, new: Pin, scenario: Scenario, store: Store) -> list[str
     if not lost:
         return []
     return [f"The failure's pin held {' and '.join(lost)}. It is kept in {old.keep_copy(store)}."]
-
-
-def _recording_of(log: str, scenario_file: Path | None, pick: str | None) -> Run:
-    found = importing.find(log, store := Store(), pick)
-    scenario = importing.scenario_for(found, scenario_file)
-    return TraceRecorder(scenario, store).usable(found)
 
 
 def _choose(reference: str | None, store: Store) -> list[tuple[Run, list[Experiment] | None]]:
