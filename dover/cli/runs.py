@@ -8,7 +8,6 @@ import typer
 
 from dover.cli.options import Json
 from dover.cli.output import print_json, print_table, say
-from dover.text import as_text
 
 if TYPE_CHECKING:
     from dover.trace.model import Run
@@ -59,7 +58,6 @@ def _entry(run: "Run") -> dict[str, Any]:
 
 
 def _print(runs: "list[Run]", *, parents: bool) -> None:
-    import shlex
     from pathlib import PurePath
 
     from dover.cli.steps import STATUS_STYLES
@@ -72,7 +70,7 @@ def _print(runs: "list[Run]", *, parents: bool) -> None:
             run.problem or run.status,
             run.parent or ("" if run.is_users_own else "(dover's run)"),
             "/".join(PurePath(run.scenario or "").parts[-2:]),
-            as_text(run.turns or run.task or shlex.join(run.command or [])),
+            run.task_in_words,
         ]
         for run in runs
     ]

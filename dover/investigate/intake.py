@@ -88,5 +88,4 @@ def reproduce(pool: RunPool, run: Run, findings: CaseFindings) -> Run | None:
 
 
 def _failure(run: Run) -> str:
-    failed = [check.message or check.check for check in run.checks if check.passed is False]
-    return "\n".join([run.error] if run.error and run.status == "failed" else failed)
+    return "\n".join([run.error] if run.error and run.status == "failed" else run.failed_checks)

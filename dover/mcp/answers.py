@@ -1,7 +1,6 @@
 """What each operation found, as an assistant needs it: a sentence, the facts, and what next."""
 
 import os
-import shlex
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -43,7 +42,7 @@ def of_runs(runs: Sequence[Run], unreadable: dict[str, str]) -> Answer:
             "status": run.problem or run.status,
             "scenario": _near(run.scenario),
             "parent": run.parent,
-            "task": clip(_task(run), 160),
+            "task": clip(run.task_in_words, 160),
         }
         for run in runs
     ]
@@ -78,7 +77,7 @@ def of_step(run: Run, index: int) -> Answer:
 
 
 def of_field(run: Run, name: str) -> Answer:
-    text = _task(run) if name == "task" else getattr(run, name) or ""
+    text = run.task_in_words if name == "task" else getattr(run, name) or ""
     parts = [*pieces(text, part=name)]
     return Answer(f"The {name} of run {run.id}.", {"run": run.id}, [], parts, "parts")
 
@@ -181,8 +180,7 @@ def of_pins(pins: Sequence[Pinned], folder: Path) -> Answer:
 
 
 def _outcome(run: Run) -> str:
-    failed = [check.message or check.check for check in run.checks if check.passed is False]
-    why = one_line(run.error or " ".join(failed), 400)
+    why = one_line(run.why_it_failed, 400)
     return {
         "passed": f"Run {run.id} passed.",
         "failed": f"Run {run.id} failed: {why}",
@@ -197,7 +195,7 @@ def _facts(run: Run) -> Fields:
         "status": run.status,
         "scenario": _near(run.scenario),
         "parent": run.parent,
-        "task": clip(_task(run), 600),
+        "task": clip(run.task_in_words, 600),
         "output": clip(run.output, 1200),
         "error": clip(run.error, 1000),
         "traceback": clip(run.traceback, 1600),
@@ -334,10 +332,6 @@ def _notes(notes: Iterable[str]) -> list[str] | None:
     distinct = [one_line(note, 500) for note in dict.fromkeys(notes)]
     more = [f"And {len(distinct) - _LISTED} more."] if len(distinct) > _LISTED else []
     return [*distinct[:_LISTED], *more] or None
-
-
-def _task(run: Run) -> str:
-    return as_text(run.turns or run.task or shlex.join(run.command or []))
 
 
 def _place(location: Location | None) -> str | None:

@@ -107,7 +107,7 @@ class LiveCheck:
             cost=run.cost,
             run=None if passed else run.id,
             passing_run=run.id if passed else None,
-            detail=why_it_failed(run) if run.status == "failed" else "",
+            detail=run.why_it_failed if run.status == "failed" else "",
         )
         one.add(" ".join(why_in_turn(run)))
         # A resumed suite would draw the same recorded replies again.
@@ -116,11 +116,6 @@ class LiveCheck:
         if superseded := result.passing_run if passed else result.run:
             self.runner.store.remove(superseded)
         _add(result, one)
-
-
-def why_it_failed(run: Run) -> str:
-    failed = [check.message or check.check for check in run.checks if check.passed is False]
-    return run.error or " ".join(failed)
 
 
 def _add(result: CaseResult, one: CaseResult) -> None:

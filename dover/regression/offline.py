@@ -8,7 +8,6 @@ from dover.experiments.pool import is_evidence, trouble
 from dover.investigate.earlier import EarlierRuns
 from dover.regression.catalogue import LoadedCase
 from dover.regression.checking import CaseRunner
-from dover.regression.live import why_it_failed
 from dover.regression.results import CaseResult, Status
 from dover.regression.variation import Change, first_change
 from dover.trace import drift
@@ -145,7 +144,7 @@ class OfflineCheck:
             self.runner.store.add(runs[0])
         passes = runs[0].status == "passed"
         result.status, result.updated = "passing" if passes else "still_failing", True
-        result.add("Accepted." if passes else f"Accepted, as a failure. {why_it_failed(runs[0])}")
+        result.add("Accepted." if passes else f"Accepted, as a failure. {runs[0].why_it_failed}")
 
     def _with_new_requests(self, loaded: LoadedCase, recording: Run) -> Run:
         """Today's requests with the recorded replies, as a recording in the old one's place."""
@@ -197,8 +196,8 @@ def _outcome(recording: Run, replay: Run) -> tuple[Status, str]:
     if recording.status == "passed":
         return (
             "regressed",
-            f"The recorded run passed, and its replay does not. {why_it_failed(replay)}",
+            f"The recorded run passed, and its replay does not. {replay.why_it_failed}",
         )
     if replay.error and drift.steady(replay.error) != drift.steady(recording.error or ""):
         return "changed", f"It now fails in another way. {replay.error}"
-    return "still_failing", why_it_failed(replay)
+    return "still_failing", replay.why_it_failed

@@ -1,5 +1,6 @@
 """A run and its steps, whether dover recorded it or imported it from a log."""
 
+import shlex
 from datetime import datetime
 from functools import cached_property
 from typing import Any, Literal
@@ -7,6 +8,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from dover.errors import BadInput
+from dover.text import as_text
 from dover.trace.amendments import Amendment, InputChange
 from dover.trace.amendments import Instructions as Instructions
 from dover.trace.cost import Cost
@@ -255,6 +257,20 @@ class Run(Shape):
         """Whether it is a recording that the user made, and no replay or other run of dover's."""
         # Earlier releases did not write `internal`.
         return not (self.parent or self.internal or self.version or self.amendments)
+
+    @property
+    def task_in_words(self) -> str:
+        """Its turns or its task, or with neither, its command line."""
+        return as_text(self.turns or self.task or shlex.join(self.command or []))
+
+    @property
+    def failed_checks(self) -> list[str]:
+        """What each check that failed had to say."""
+        return [check.message or check.check for check in self.checks if check.passed is False]
+
+    @property
+    def why_it_failed(self) -> str:
+        return self.error or " ".join(self.failed_checks)
 
     @property
     def agents(self) -> list[str]:

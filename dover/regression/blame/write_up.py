@@ -12,7 +12,6 @@ from dover.investigate.publish import publish
 from dover.investigate.setup import Setup
 from dover.project.versions import diff_between
 from dover.regression.blame.culprit import FaultyCommit, Revert
-from dover.regression.live import why_it_failed
 from dover.runner.environment import redactor_for
 from dover.scenario import Case
 
@@ -43,7 +42,7 @@ def explained(setup: Setup, meter: Meter, culprit: FaultyCommit, notes: list[str
         task=run.turns or run.task,
         run=run.id,
         outcome="explained",
-        failure=why_it_failed(run),
+        failure=run.why_it_failed,
         stop_reason=run.stop_reason,
         experiments=[experiment],
         notes=notes,
