@@ -20,6 +20,11 @@ _ARCHIVES = (b"\x1f\x8b", b"PK\x03\x04", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
 _RESAVE = "Save it as UTF-8 text."
 
 
+def short_path(path: str) -> str:
+    """A path from the working folder, if it lies there."""
+    return path.removeprefix(f"{Path.cwd()}{os.sep}")
+
+
 def write_atomic(path: Path, text: str) -> None:
     data = text.encode(errors="backslashreplace")
     if path.is_symlink() or (path.exists() and not path.is_file()):

@@ -37,7 +37,7 @@ class ProgressLine:
             say(progress.activity)
             return
         spent = progress.spent
-        doing = one_line(": ".join(filter(None, [progress.case, progress.activity])), 120)
+        doing = one_line(progress.doing, 120)
         cost = spent.cost.brief
         if progress.budget.dollars is not None:
             cost = f"{cost or money(0)} of {money(progress.budget.dollars)}"

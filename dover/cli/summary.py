@@ -1,10 +1,10 @@
 """An investigation, or the plan of one, on one screen."""
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dover.cli.output import line, print_diff, print_table
+from dover.files import short_path
 from dover.findings import CaseFindings, Experiment, Investigation, LastingFix, words
 from dover.text import count, one_line
 from dover.trace.compare import text_diff
@@ -38,7 +38,7 @@ def print_investigation(found: Investigation) -> None:
     if len(notes) > _NOTES:
         line(f"The report has {count(len(notes) - _NOTES, 'more note')}.", "dim")
     line(f"Spent {words.spending(found.spent)}.", "dim")
-    line(f"Report: {_short(found.report or '')}")
+    line(f"Report: {short_path(found.report or '')}")
     steps = words.next_steps(case, Path.cwd())
     width = max((len(command) for command, _ in steps if len(command) < 60), default=0)
     line("Next:", "bold")
@@ -212,7 +212,3 @@ def _print_change(old: str, new: str) -> None:
         half = _DIFF_LINES // 2
         lines = [*removed[: half - 1], *added[:half], "… the report has the whole edit"]
     print_diff([text if len(text) <= 240 else text[:239] + "…" for text in lines])
-
-
-def _short(path: str) -> str:
-    return path.removeprefix(f"{Path.cwd()}{os.sep}")

@@ -1,6 +1,5 @@
 """`dover verify`: is a change a fix, and what does it break?"""
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -69,6 +68,7 @@ def command(
 
 
 def _print(found: "Verification") -> None:
+    from dover.files import short_path
     from dover.findings import words
     from dover.text import one_line
 
@@ -83,7 +83,7 @@ def _print(found: "Verification") -> None:
         )
         line(words.conclusion(found))
     if len(found.tasks) > 1 or (found.tasks and not found.run):
-        tasks = sorted(found.tasks, key=lambda t: (t.effect != "breaks", t.effect == "keeps"))
+        tasks = found.ordered_tasks
         rows = [[t.case, str(t.edited), str(t.control), t.effect.replace("_", " ")] for t in tasks]
         line()
         print_table(["task", "changed", "old", "effect"], rows[:_ROWS])
@@ -93,7 +93,7 @@ def _print(found: "Verification") -> None:
     for text in filter(None, [found.problem, *found.notes]):
         line(one_line(text, 400), "yellow")
     line(f"Spent {words.spending(found.spent)}.", "dim")
-    line(f"Report: {(found.report or '').removeprefix(f'{Path.cwd()}{os.sep}')}")
+    line(f"Report: {short_path(found.report or '')}")
     if found.passing_run:
         line("Next:", "bold")
         line(f"  dover pin {found.passing_run}  # keep the mended case as a passing test")

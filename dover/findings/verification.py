@@ -73,6 +73,11 @@ class Verification(Shape):
         return "Nothing failed before the change, and it was not seen to break anything."
 
     @property
+    def ordered_tasks(self) -> list[TaskResult]:
+        """Those that the change breaks come first, and those that it leaves alone last."""
+        return sorted(self.tasks, key=lambda t: (t.effect != "breaks", t.effect == "keeps"))
+
+    @property
     def method(self) -> str:
         """How the two arms were run, in a sentence."""
         if self.step is None:

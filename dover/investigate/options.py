@@ -51,6 +51,11 @@ class Progress:
     is_notice: bool = False
     """The activity is to be shown whole, and to stay on the screen."""
 
+    @property
+    def doing(self) -> str:
+        """The activity, after the name of its task if it has one."""
+        return ": ".join(filter(None, [self.case, self.activity]))
+
 
 def reporter(on_progress: Callable[[Progress], None], scenario: Scenario) -> Callable[[str], None]:
     """Reports what is done before anything has been spent."""

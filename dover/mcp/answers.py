@@ -1,11 +1,11 @@
 """What each operation found, as an assistant needs it: a sentence, the facts, and what next."""
 
-import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from dover.experiments.tally import Tally
+from dover.files import short_path
 from dover.findings import (
     CaseFindings,
     Experiment,
@@ -161,11 +161,10 @@ def of_verification(found: Verification, *, is_applied: bool) -> Answer:
         "spent": words.spending(found.spent),
         "report": _near(found.report),
     }
-    tasks = sorted(found.tasks, key=lambda task: (task.effect != "breaks", task.effect == "keeps"))
     items = [
         {"case": task.case, "effect": task.effect, **_arms(task)}
         | {"edited_run": next(iter(task.edited_runs), None)}
-        for task in tasks
+        for task in found.ordered_tasks
     ]
     return Answer(summary, fields, _after_verify(found, is_applied), items, "tasks")
 
@@ -339,5 +338,4 @@ def _place(location: Location | None) -> str | None:
 
 
 def _near(path: str | None) -> str | None:
-    """A path from the project's root, if it lies there."""
-    return path and path.removeprefix(f"{Path.cwd()}{os.sep}")
+    return path and short_path(path)

@@ -379,8 +379,7 @@ def _only_pair(given: dict[K, str] | None) -> tuple[K, str] | None:
 
 
 def _in_words(progress: Progress) -> str:
-    doing = ": ".join(filter(None, [progress.case, progress.activity]))
-    return f"{doing} ({words.spending(progress.spent)})"
+    return f"{progress.doing} ({words.spending(progress.spent)})"
 
 
 @contextmanager
