@@ -15,6 +15,8 @@ from dover.text import one_line
 from dover.trace.cost import Cost, money
 from dover.trace.shape import Shape
 
+UNLIMITED = Budget(replays=10**9, model_calls=10**9, tokens=10**15, seconds=10**9)
+
 _tab: "ContextVar[list[Spend]]" = ContextVar("dover_tab")
 
 
@@ -57,8 +59,7 @@ class Meter:
     @classmethod
     def of_dollars(cls, dollars: float, paid: Cost) -> "Meter":
         """A meter with no other limit, which has already been charged `paid`."""
-        endless: dict[str, Any] = dict.fromkeys(Budget.model_fields, 10**15)
-        meter = cls(Budget(**endless | {"dollars": dollars}))
+        meter = cls(UNLIMITED.model_copy(update={"dollars": dollars}))
         meter.charge(cost=paid)
         return meter
 

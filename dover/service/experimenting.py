@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from datetime import UTC, datetime
 
-from dover.budget import Meter, Spend
+from dover.budget import UNLIMITED, Meter, Spend
 from dover.edits import validate
 from dover.errors import BadInput, DoverError, OverBudget
 from dover.experiments.resume import open_ledger
@@ -15,7 +15,6 @@ from dover.runner.cancellation import Cancellation
 from dover.runner.consent import Consent, unconsented
 from dover.runner.copies import why_in_turn
 from dover.runner.environment import redactor_for
-from dover.scenario import Budget
 from dover.service import complaints, judging
 from dover.service.inputs import require_positive, scenario_of
 from dover.service.running import meter_for, open_runner
@@ -24,7 +23,6 @@ from dover.trace.store import Store
 
 _TRIES = 20
 """Room in the budget for each replay, since one that tells nothing is tried again."""
-_UNLIMITED = Budget(replays=10**9, model_calls=10**9, tokens=10**15, seconds=10**9)
 
 
 class EditTest:
@@ -109,7 +107,7 @@ class EditTest:
             resuming if made.resumable else nullcontext() as ledger,
         ):
             runner.prepare(run, fork)
-            meter = self._meter = meter_for(scenario, 2 * made.repeat * _TRIES) or Meter(_UNLIMITED)
+            meter = self._meter = meter_for(scenario, 2 * made.repeat * _TRIES) or Meter(UNLIMITED)
             found, stopped = replay_beside_control(
                 runner, run, fork, made.repeat, meter, ledger, on_run=on_run
             )
