@@ -36,6 +36,10 @@ class OverBudget(CouldNotTell):
     """The budget does not cover the next replay or model call."""
 
 
+def cancelled() -> CouldNotTell:
+    return CouldNotTell("The work was cancelled.")
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """The fix for a mistyped name: the nearest valid one, or else all of them."""
     from difflib import get_close_matches

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, nullcontext
 
-from dover.errors import BadInput, CouldNotTell
+from dover.errors import BadInput, cancelled
 from dover.mcp.paging import Answer
 from dover.runner.cancellation import Cancellation
 
@@ -75,7 +75,7 @@ class ToolJobs:
     def _turn_of(self, job: ToolJob) -> Iterator[None]:
         while not self._turn.acquire(timeout=0.1):
             if job.cancel.requested:
-                raise CouldNotTell("The work was cancelled.")
+                raise cancelled()
         try:
             yield
         finally:

@@ -15,7 +15,7 @@ from typing import Any
 
 from distributed import Client, Future, Worker, WorkerPlugin, get_worker
 
-from dover.errors import BadInput, CouldNotTell, DoverError
+from dover.errors import BadInput, CouldNotTell, DoverError, cancelled
 from dover.project.git import unignored
 from dover.regression.executors import LocalExecutor, RunRequest
 from dover.regression.rewriting import path_replacer, rewrite
@@ -102,7 +102,7 @@ class ClusterExecutor:
                 self._last_worker_seen = time.monotonic()
             elif time.monotonic() - self._last_worker_seen > _WITHOUT_WORKERS:
                 raise CouldNotTell(f"The cluster has had no worker for {_WITHOUT_WORKERS} s.", _FIX)
-        raise CouldNotTell("The work was cancelled.")
+        raise cancelled()
 
 
 class WorkerCopy(WorkerPlugin):

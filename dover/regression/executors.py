@@ -8,7 +8,7 @@ from weakref import WeakSet
 from pydantic import Field
 
 from dover.budget import Meter
-from dover.errors import CouldNotTell
+from dover.errors import cancelled
 from dover.runner import Runner
 from dover.scenario import Case, Scenario
 from dover.trace.cost import Cost
@@ -58,7 +58,7 @@ class LocalExecutor:
         described = request.scenario.model_dump_json(exclude_unset=True)
         with self._lock:
             if self._closed:
-                raise CouldNotTell("The work was cancelled.")
+                raise cancelled()
             runner = self._runner(described, request.consented)
         if request.recording is None:
             dollars = request.scenario.budget.dollars

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Self
 from dover import checks, edits
 from dover.budget import Meter, Spend, tab
 from dover.edits.patch import PatchSource
-from dover.errors import BadInput, CouldNotTell
+from dover.errors import BadInput, cancelled
 from dover.project import git
 from dover.project.versions import Version
 from dover.runner import fidelity, replies
@@ -238,7 +238,7 @@ class Runner:
         with self._workspaces.open(job, self.version) as workspace:
             translate_paths(redactor, workspace.job.env)
             if self._cancelled.is_set():
-                raise CouldNotTell("The work was cancelled.")
+                raise cancelled()
             if meter and is_first:
                 meter.take_replay()
             masked = Run.model_validate(redactor.record(journal.fields(job.run)))

@@ -170,7 +170,7 @@ def _switch_on(entry: EntryPoint, module: Any, warn: bool = True) -> None:
             return  # The app has a package of its own with the framework's name, such as `agents`.
         problem = broken[entry.name] = _unsupported(entry.name, error)
         if scope := ProcessScope.root():  # dover's run would go on with nothing captured.
-            scope.session.halt("blocked", problem.cause, bad_input=(problem.cause, problem.fix))
+            scope.session.refuse(problem)
         if warn:
             logging.getLogger("dover").warning("%s", problem)
     else:

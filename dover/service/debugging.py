@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from dover import investigate
-from dover.errors import BadInput, CouldNotTell
+from dover.errors import BadInput, cancelled
 from dover.experiments.paired import RULES
 from dover.findings import Investigation
 from dover.investigate import Options, Plan, Progress
@@ -48,7 +48,7 @@ def debug(
         options = judging.require_that_it_fails(loaded, options, report_progress)
         return investigate.investigate(loaded, options, on_progress=report_progress, cancel=cancel)
     except _Abandoned:
-        raise CouldNotTell("The work was cancelled.") from None
+        raise cancelled() from None
 
 
 def plan(

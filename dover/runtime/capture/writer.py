@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NoReturn
 
+from dover.errors import BadInput
 from dover.runtime.capture.lines import SourceLine
 from dover.trace import journal
 from dover.trace.model import Location, Note, NoteKind, Problem, Run, StopKind, StopReason
@@ -62,6 +63,10 @@ class RunWriter:
     def halt(self, problem: Problem | None, message: str, **more: Any) -> NoReturn:
         """Ends a run that dover started. Any other app is not dover's to end."""
         raise RuntimeError(message)
+
+    def refuse(self, error: BadInput) -> NoReturn:
+        """Halts on something that the user must mend, which their command then raises."""
+        self.halt("blocked", error.cause, bad_input=(error.cause, error.fix))
 
     def sending(self, key: str, host: str) -> None:
         """Called just before the model call `key` sends a request to its provider."""

@@ -92,7 +92,7 @@ def _capture(channel: Channel, address: str) -> None:
     report_error = sys.excepthook
     sys.excepthook = lambda *error: None if error[0] is Halt else report_error(*error)
     for problem in adapters.broken.values():
-        session.halt("blocked", problem.cause, bad_input=(problem.cause, problem.fix))
+        session.refuse(problem)
     if job.tasks:
         session.root.task(job.tasks[0], TaskCodec())
     watch(session)

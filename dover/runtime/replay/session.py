@@ -301,7 +301,7 @@ class ReplaySession(SupervisedSession):
         except (BadInput, ValueError, TypeError) as error:
             cause = f"The edit does not fit step {step.index}: {one_line(str(error), 300)}"
             fix = f"Keep the shape of its text: {one_line(step.text)}"
-            self.halt("blocked", cause, bad_input=(cause, fix))
+            self.refuse(BadInput(cause, fix))
         at_fork = self.fork and self.fork.step == step.index and self.fork.text is not None
         call.source, call.edited = "edited" if at_fork else "served", True
         self.finish(call, Outcome(value))

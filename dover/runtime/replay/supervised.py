@@ -134,8 +134,7 @@ class SupervisedSession(Session):
 
         offered = tools.unhooked(action, self.run.state.get("harmless", []), must_not_run)
         if stubbed := [name for name in offered if self.scenario.stubs(name)]:
-            error = refusals.unenforceable_stubs(stubbed)
-            self.halt("blocked", error.cause, bad_input=(error.cause, error.fix))
+            self.refuse(refusals.unenforceable_stubs(stubbed))
         if offered:
             self.halt("blocked", refusals.no_policy(offered[0]))
 
@@ -169,7 +168,7 @@ class SupervisedSession(Session):
             try:
                 stub = resolve(policy.function, self.scenario.folder)
             except BadInput as error:  # The app would take it for the tool's own failure.
-                self.halt("blocked", error.cause, bad_input=(error.cause, error.fix))
+                self.refuse(error)
             outcome = yield Work(partial(_call_stub, stub, call.action.arguments), None)
             if outcome.error is None:
                 outcome = Outcome(codec.stub(outcome.value))
@@ -222,7 +221,7 @@ class SupervisedSession(Session):
             return
         for name in [call.action.name for call in self._metered.copy() if call.key == key]:
             if refusal := self.channel.ask("price", [name, host]):
-                self.halt("blocked", refusal[0], bad_input=tuple(refusal))
+                self.refuse(BadInput(*refusal))
 
     def finish(self, call: Call, outcome: Outcome) -> None:
         if self._off_the_record:

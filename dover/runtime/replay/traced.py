@@ -307,8 +307,7 @@ class TraceSession(SupervisedSession):
             could_run = self._matcher.knows_tool(name) or name in self._functions
             is_schema = not could_run and _forces(call.request, name)
             if not is_schema and tools.is_hooked(name) is False:
-                error = refusals.unhooked_in_trace([name])
-                self.halt("blocked", error.cause, bad_input=(error.cause, error.fix))
+                self.refuse(refusals.unhooked_in_trace([name]))
 
     def _is_tools_own_doing(self, traced: TracedStep, action: Action) -> bool:
         """Whether what looks like a gap in the trace is what the tool really gave."""
