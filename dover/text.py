@@ -36,6 +36,11 @@ def json_or(default: Any, text: str) -> Any:
         return default
 
 
+def unquoted(value: Any) -> Any:
+    """The text that `value` spells as a JSON string, or else `value` itself."""
+    return json_or(value, value) if isinstance(value, str) and value.startswith('"') else value
+
+
 def digest(value: Any, length: int = 16) -> str:
     """A name for JSON data, which is the same whatever the order of its keys."""
     spelled = json.dumps(value, sort_keys=True, default=str)

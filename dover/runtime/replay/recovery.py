@@ -19,7 +19,7 @@ from dover.runtime.capture.action import Action, TracedResult
 from dover.runtime.capture.exchange import Exchange
 from dover.runtime.capture.lines import SourceLine
 from dover.runtime.capture.values import TAG, Unstorable, decode
-from dover.text import json_or
+from dover.text import unquoted
 from dover.trace.spelling import as_data
 from dover.trace.traced import TracedStep
 
@@ -109,11 +109,9 @@ def _value(function: Function | None, traced: TracedStep) -> Any:
         saved = saved["output"]
     elif saved is None or isinstance(saved, str):
         saved = as_data(text)
-    # An app may have written a text as JSON for its model, or a tracer for its span.
-    quoted = json_or(None, text) if text.startswith('"') else None
-    spelled = quoted if isinstance(quoted, str) else text
     if _return_type(function) is str or _makes_text(function):
-        return spelled
+        # An app may have written a text as JSON for its model, or a tracer for its span.
+        return unquoted(text)
     return _as_annotated(function, [saved, _fields(text)], saved)
 
 

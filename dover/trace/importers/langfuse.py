@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from dover.text import unquoted
 from dover.trace.importers.conventions import describe
 from dover.trace.importers.messages import read_message
 from dover.trace.importers.spans import Span, SpanKind, graph_agent, thread_in
@@ -13,7 +14,6 @@ from dover.trace.importers.values import (
     mapping,
     moment,
     rows,
-    unquoted,
     usage,
     word,
 )

@@ -1,14 +1,12 @@
 """Taking values out of JSON whose shape nobody promised."""
 
-import json
 import math
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
 from dover.files import MAX_DEPTH, nested_too_deep
-from dover.text import as_text, json_or, one_line
+from dover.text import as_text, json_or, one_line, unquoted
 from dover.trace.prompt import Usage
 
 Json = dict[str, Any]
@@ -118,13 +116,6 @@ def parsed(value: Any) -> Any:
 def decoded(value: Any) -> Any:
     """As `parsed`, for tracers that encode text as JSON too, and may encode that once more."""
     return parsed(unquoted(value))
-
-
-def unquoted(value: Any) -> Any:
-    if isinstance(value, str) and value.startswith('"'):
-        with suppress(ValueError):
-            return json.loads(value)
-    return value
 
 
 def moment(value: Any) -> float | None:
