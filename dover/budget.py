@@ -54,7 +54,7 @@ class Meter:
         self._lock = threading.Lock()
         self._on_cost: Callable[[Cost], None] = lambda cost: None
         self._unpriced: list[str] = []
-        """Leaves out what an interrupted command could not price, which may have a price now."""
+        """Models that this command could not price. An interrupted one's may have a price now."""
 
     @classmethod
     def of_dollars(cls, dollars: float, paid: Cost) -> "Meter":

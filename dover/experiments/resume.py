@@ -93,6 +93,7 @@ class Ledger:
 
     @property
     def run_ids(self) -> list[str]:
+        """The runs on record. The log also holds outages, and the account's costs as JSON."""
         last = (values[-1] for values in self._log.earlier.values())
         return [value for value in last if value != _OUTAGE and not value.startswith("{")]
 

@@ -259,9 +259,9 @@ class Runner:
         samples: replies.RecordedReplies | None,
         redactor: Redactor,
     ) -> tuple[Ending, Cost]:
-        is_first, attached = self._starts.is_new, self._attached and job.run.fork is None
+        recheck, attached = self._starts.is_new, self._attached and job.run.fork is None
         ahead, job.why_cold = self._starts.plan(job, self.scenario)
-        worker = Worker(ahead, job.env, attached=attached, recheck=is_first)
+        worker = Worker(ahead, job.env, attached=attached, recheck=recheck)
         monitor = WorkerMonitor(job, worker, meter, samples, redactor, self._timeout(job, meter))
         with self._lock:
             self._running.add(monitor)

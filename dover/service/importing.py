@@ -217,6 +217,7 @@ def _task_forms(trace: Trace, scenario: Scenario) -> Iterator[list[Any]]:
         yield turns
     opening = as_text([trace.turns[0].text, trace.turns[0].input])
     for tasks in (case.turns or [case.task] for case in scenario.cases):
+        # `opening` is JSON, so the task is looked for with JSON's escapes.
         if isinstance(tasks[0], str) and as_text([tasks[0]])[2:-2] in opening:
             yield tasks
 

@@ -251,6 +251,7 @@ def _length_limit(steps: list[TracedStep]) -> int | None:
     texts |= {each.prompt.instructions for each in steps if each.prompt}
     longest = max(map(len, texts), default=0)
     unended = Counter(len(text) for text in texts if not text.rstrip().endswith((*".!?}]",)))
-    steps_of = (10, 64) if unended[longest] > 1 else (500, 512)
-    is_round = unended[longest] and any(longest % size == 0 for size in steps_of)
+    # One text may have a round length by chance, so alone it needs a rounder one.
+    units = (10, 64) if unended[longest] > 1 else (500, 512)
+    is_round = unended[longest] and any(longest % unit == 0 for unit in units)
     return longest if is_round and longest >= _SHORTEST_LIMIT else None
