@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain
 
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 _JUMPS = ast.Return | ast.Raise | ast.Break | ast.Continue | ast.Assert
@@ -84,7 +85,7 @@ def statements(source: bytes, file: str) -> list[Statement]:
 
 
 def _block(nodes: list[ast.stmt], place: _Place, file: str) -> Iterator[Statement]:
-    for node in nodes:
+    for node in chain.from_iterable(map(_one_name_each, nodes)):
         if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
             continue  # A docstring. As a tool's description, it shows in a request.
         inner = _inside(node, place, file) if isinstance(node, _Definition) else None
@@ -99,6 +100,13 @@ def _block(nodes: list[ast.stmt], place: _Place, file: str) -> Iterator[Statemen
             branch = Statement(body, inner.within)
             within = _Place(inner.within, inner.own, (*inner.conditions, branch))
             yield from _block(getattr(node, body, []), within, file)
+
+
+def _one_name_each(node: ast.stmt) -> list[ast.stmt]:
+    """Names that are imported on one line do not depend on each other."""
+    if not isinstance(node, ast.ImportFrom):
+        return [node]
+    return [ast.ImportFrom(node.module, [name], node.level) for name in node.names]
 
 
 def _inside(node: _Definition, place: _Place, file: str) -> _Place:

@@ -150,6 +150,13 @@ def test_a_value_reaches_a_tool_by_a_roundabout_way(tmp_path, source, files):
     assert Impact(tree, tree.with_files(changed)).may_change({"find"}) == {"find"}
 
 
+def test_a_tool_is_not_changed_by_one_that_is_imported_on_the_same_line(impact, tmp_path):
+    (tmp_path / "team.py").write_text("from app import measure, stock\n")
+    changed = impact("units.py", "0.3", "0.3048")
+    assert (changed.changes("measure"), changed.changes("stock")) == (True, False)
+    assert changed.may_change({"measure", "stock"}) == {"measure"}
+
+
 def test_a_check_is_not_changed_by_a_mere_namesake(impact, tmp_path):
     (tmp_path / "checks.py").write_text(
         "import re\nimport units\nfrom app import tax\nPAGE = 1\n"
