@@ -50,6 +50,8 @@ class _Thread:
     known: dict[Written, None] = field(default_factory=dict)
     """What it has read or written, and not yet lost."""
     lost: dict[Written, None] = field(default_factory=dict)
+    unbriefed: set[Written] = field(default_factory=set)
+    """The requests that its opening question left out, as the brief of a sub-agent may."""
     last_call: int = -1
     gravest: Loss | None = None
     latest: Input | None = None
@@ -146,7 +148,7 @@ class _Audit:
             due = (
                 w
                 for w in {*self._requests, *thread.known, *self._shared(read)}
-                if w not in thread.lost
+                if w not in thread.lost and w not in thread.unbriefed
             )
             lost = [w for w in due if read.lacks(w) and not self._is_cut(read, w)]
             thread.lost |= dict.fromkeys(lost)
@@ -154,6 +156,8 @@ class _Audit:
             thread.latest, graver = read, thread.gravest.weight if thread.gravest else 0
             if lost and _dropped(read, lost, awaited).weight > graver:
                 thread.gravest = _dropped(read, thread.lacking(read), awaited)
+        elif read.is_whole and thread.last_call < 0:
+            thread.unbriefed = {*filter(read.lacks, self._requests)}
         thread.known |= dict.fromkeys(w for w in self._nearby(read) if read.holds(w))
         thread.known = dict.fromkeys([*thread.known][-_MOST_TRACKED:])
         thread.last_call = step.index

@@ -77,6 +77,16 @@ def test_text_that_arrives_or_is_for_code_alone_is_no_loss(run):
     assert losses.find(run) == proposals(run) == []
 
 
+def test_an_agent_that_was_never_given_the_task_has_not_lost_it():
+    brief, thought = "Pay out 40 on order 5512.", "I will look up the account of 5512 first."
+    run = story(
+        ("researcher", [TASK], brief),
+        ("payer", [brief], thought),
+        ("payer", [brief, thought], "Paid 40."),
+    )
+    assert [loss.kind for loss in losses.find(run)] == ["withheld"]
+
+
 def test_what_an_app_may_withhold_on_purpose_is_only_a_hint_and_yields_to_an_earlier_fault():
     run = handover(NOTES)
     assert losses.hits(run) == []
