@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from dover.budget import Meter
 from dover.errors import BadInput
 from dover.project.tree import content_digest, source_files
-from dover.scenario import Scenario
+from dover.scenario import Budget, Scenario
 from dover.text import digest
 from dover.trace.cost import Cost
 from dover.trace.model import Run
@@ -93,7 +93,7 @@ class Ledger:
 
     @property
     def run_ids(self) -> list[str]:
-        """The runs on record. The log also holds outages, and the account's costs as JSON."""
+        """The runs on record. The log also holds outages, and costs and budgets as JSON."""
         last = (values[-1] for values in self._log.earlier.values())
         return [value for value in last if value != _OUTAGE and not value.startswith("{")]
 
@@ -139,6 +139,13 @@ class Ledger:
             with suppress(BadInput):
                 waiting.append(self._store.load(run_id))
         return waiting
+
+    def end_on(self, budget: Budget) -> None:
+        """The work has ended with no result, which a larger budget might still reach."""
+        self._log.keep("budget", budget.model_dump_json())
+
+    def has_ended_on(self, budget: Budget) -> bool:
+        return self._log.recall("budget")[-1:] == [budget.model_dump_json()]
 
     def clear(self) -> None:
         self._log.clear()

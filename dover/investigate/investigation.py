@@ -60,7 +60,9 @@ def investigate(
         finished = _investigate_failures(setup, ledger, fitted, investigate_one, runs, found)
         found.spent = Spend.total([case.spent for case in found.cases], time.monotonic() - began)
         found.resumed = bool(ledger and ledger.resumed)
-        if ledger and finished:
+        if ledger and finished and found.outcome == "unexplained":
+            ledger.end_on(scenario.budget)
+        elif ledger and finished:
             ledger.clear()  # What is finished is never reused.
     return publish(found, scenario, Archive(options.store.home), options)
 
@@ -89,7 +91,8 @@ def _resuming(setup: Setup) -> Iterator[Ledger | None]:
         return
     asked = [options.protocol, options.live, [run.id for run in options.runs], setup.cases]
     with open_ledger(options.store, scenario, asked) as ledger:
-        if options.fresh or (ledger.run_ids and not _still_repeats(setup, ledger.run_ids[0])):
+        is_repeat = options.fresh or ledger.has_ended_on(scenario.budget)
+        if is_repeat or (ledger.run_ids and not _still_repeats(setup, ledger.run_ids[0])):
             ledger.clear()
         elif ledger.run_ids:
             _, report_progress = setup.pool(Meter(scenario.budget))

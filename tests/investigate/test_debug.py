@@ -136,6 +136,18 @@ def test_after_an_outage_the_same_command_pays_for_nothing_twice(debug):
 
 
 @pytest.mark.slow
+def test_a_raised_budget_goes_on_where_the_last_was_spent_and_the_same_one_starts_over(debug):
+    def within(replays):
+        found = debug("--json", "-j1", interventions=[RIGHT], budget={"replays": replays}).json
+        return found["outcome"], found["resumed"], found["cases"][0]["run"]
+
+    first, again, raised = within(4), within(4), within(40)
+    assert first[:2] == again[:2] == ("unexplained", False)
+    assert raised == ("explained", True, again[2])
+    assert first[2] != again[2]
+
+
+@pytest.mark.slow
 def test_a_crash_is_a_failure_that_can_be_explained(debug):
     plans = iter(["No idea."])
     script = lambda call: next(plans, None) or shop.careful(call)  # noqa: E731
