@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import pytest
 
+from dover.runner import launcher
 from tests.support.server import ScriptedServer
 
 collect_ignore = ["fixtures"]  # dover's own plugin would take the frozen pins for tests.
@@ -115,3 +116,12 @@ def cli():
         return Result(code, *(stream.buffer.getvalue().decode() for stream in streams))
 
     return run
+
+
+@pytest.fixture
+def own_supervisor(monkeypatch):
+    """One that has imported nothing, and whose imports no other test will meet."""
+    monkeypatch.setattr(launcher, "_supervisors", {})
+    monkeypatch.setattr(launcher, "_learnt", [])
+    yield
+    launcher._stop()

@@ -173,6 +173,8 @@ def test_only_live_calls_cost_money(desk, cli):
     plan = cli("debug", path, "--dry-run", "--json").json
     assert [plan[name]["cost"]["dollars"] for name in ("most", "typical")] == [100, 0.45]
     assert "2,000,000 tokens, 900 s, $100.00." in cli("debug", path, "--dry-run").stdout
+    small = cli("debug", desk(budget={"dollars": 0.4}), "--dry-run").stdout
+    assert "more than the budget" in small
 
 
 def test_an_unknown_model_shows_tokens_only_and_stops_a_budget_in_dollars(desk, server, cli):
@@ -238,6 +240,7 @@ def test_a_call_that_reports_no_tokens_stops_a_budget_in_dollars(desk, server):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("own_supervisor")
 def test_the_judge_is_part_of_a_runs_cost_and_the_app_never_loads_the_table(desk, server):
     server.script = lambda call: Reply(text='{"reasoning": "", "passed": true}', usage=USED)
     source = CLIENT.replace('"m"', '"gpt-4o"') + (

@@ -34,7 +34,7 @@ def command(
 ) -> None:
     """Keep a run, with the edit that repairs it, as a test that can be committed."""
     from dover.cli.consent import replacer
-    from dover.service.pinning import Pinned, check_command, pin
+    from dover.service.pinning import LIVE_CHECK, Pinned, check_command, pin
 
     def show(pinned: Pinned) -> None:
         for warning in pinned.warnings:
@@ -57,3 +57,4 @@ def command(
         print_json({"pins": [pinned.model_dump() for pinned in pins]})
     else:
         print(printable(f"Commit it, and check with: {check_command(out)}"))
+        print(LIVE_CHECK)

@@ -20,7 +20,7 @@ from dover.investigate import Plan
 from dover.locators import Ranking
 from dover.mcp.paging import Answer, Fields, clip, compact, pieces, spell
 from dover.project.prompts import PromptFinder
-from dover.service.pinning import Pinned, check_command
+from dover.service.pinning import LIVE_CHECK, Pinned, check_command
 from dover.text import as_text, count, one_line
 from dover.trace.cost import Cost
 from dover.trace.model import Location, Run, Step
@@ -173,7 +173,7 @@ def of_pins(pins: Sequence[Pinned], folder: Path) -> Answer:
     summary = " ".join(f"Pinned {pin.run} ({pin.status}) in {pin.path}." for pin in pins[:_LISTED])
     advice = [
         f"Commit it. This shell command checks it at no cost: {check_command(folder)}",
-        "Without --offline it runs the model and the tools, and so checks a mended tool too.",
+        LIVE_CHECK,
     ]
     return Answer(summary, {}, advice, [pin.model_dump() for pin in pins], "pins")
 
@@ -252,6 +252,8 @@ def _after_verify(found: Verification, is_applied: bool) -> list[str]:
         return ["Mend what `problem` names, and call verify again. It resumes."]
     if not found.run:
         return ["If a wrong answer was seen, give its `run`, or correct the scenario's `expect`."]
+    if not found.files:
+        return ["No file has changed. Edit the source first, or give a `patch` or `against`."]
     read = [f"See it with the change: {call('show', run=run)}" for run in found.edited_runs[-1:]]
     return ["Do not call this a fix. Try another change.", *read]
 

@@ -69,7 +69,8 @@ class Version:
                     refusals.append(str(error))
         raise BadInput(
             f"The patch does not apply to {self.name}: {refusals[0]}.",
-            "Make it with `git diff`. If it is applied already, leave out --patch.",
+            "Make it with `git diff`, which gives each hunk the lines around it. "
+            "If it is applied already, give no patch.",
         )
 
     def _apply(self, diff: bytes, start: Path, strip: str) -> dict[str, bytes | None]:

@@ -24,6 +24,9 @@ from dover.trace.shape import Shape
 from dover.trace.store import Store, is_log
 
 DEFAULT_FOLDER = Path("pins")
+LIVE_CHECK = (
+    "That serves the tools from the recording. To check their code too, leave out --offline."
+)
 
 
 Replace = bool | Callable[[str], bool]

@@ -68,6 +68,8 @@ async def test_from_an_app_with_no_scenario_to_a_verified_edit_of_the_working_tr
         tried = await assistant.finish("replay", run=failed["run"], edit={"2": "60"}, repeat=2)
         assert (tried["passed"], tried["total"], tried["steps"][0]["source"]) == (2, 2, "edited")
 
+        git("add", "scenario.yaml"), git("commit", "-qm", "A scenario")
+        assert "No file has changed" in (await assistant.follow(failed["next"][2]))["next"][0]
         source = Path("app.py").read_text()
         Path("app.py").write_text(source.replace("Repeat the", "Kindly repeat the"))
         useless = await assistant.follow(failed["next"][2])

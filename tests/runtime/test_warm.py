@@ -39,15 +39,6 @@ def test_what_one_run_imported_is_ready_for_the_next_runner():
     assert record(path).output == "True"
 
 
-@pytest.fixture
-def own_supervisor(monkeypatch):
-    """One that has imported nothing, and whose imports no other test will meet."""
-    monkeypatch.setattr(launcher, "_supervisors", {})
-    monkeypatch.setattr(launcher, "_learnt", [])
-    yield
-    launcher._stop()
-
-
 def write(files):
     for name, text in files.items():
         Path(name).parent.mkdir(parents=True, exist_ok=True)
