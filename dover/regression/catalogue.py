@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
@@ -60,6 +61,7 @@ class Catalogue:
                     passed_over.add(file)
                 else:
                     entries += self._tasks(file)
+        entries = [entry for entry in entries if not self._serves_only_pins(entry, entries)]
         if not entries:
             what = "pinned case" if offline else "scenario or pinned case"
             raise BadInput(
@@ -127,6 +129,16 @@ class Catalogue:
             CaseReference(f"{name}{SEPARATOR}{case.name}", file, case.name)
             for case in scenario.cases
         ]
+
+    def _serves_only_pins(self, entry: CaseReference, entries: list[CaseReference]) -> bool:
+        """Whether a scenario has no task since its pins bring their own, as those of traces do."""
+        if entry.case or entry.path.is_dir():
+            return False
+        for folder in (other.path for other in entries if other.path.is_dir()):
+            with suppress(BadInput):
+                if Pin.read(folder).source == self._scenario(entry.path).path:
+                    return True
+        return False
 
     def _name(self, path: Path) -> str:
         return os.path.relpath(path, self._root)

@@ -220,7 +220,7 @@ def test_a_last_call_that_the_app_handles_unseen_is_served_only_as_a_schema(serv
     scenario = write_app(source, expect=None)
     trace = save(traced(scenario, lambda app: app["app"](TASK)))
     if forced:
-        assert dover.replay(trace, scenario=scenario).output == '{"to": "Ann"}'
+        assert json.loads(dover.replay(trace, scenario=scenario).output) == {"to": "Ann"}
     else:
         with pytest.raises(dover.errors.BadInput, match="send, which dover has not hooked"):
             dover.replay(trace, scenario=scenario)
@@ -295,3 +295,6 @@ def test_verify_makes_the_recording_on_the_old_code(server, cli):
     assert (found.verdict, found.control.passed) == ("validated", 0)
     assert cli("pin", found.passing_run).code == 0
     assert cli("regress", "pins", "--offline", "--json").json["cases"][0]["status"] == "passing"
+    # The scenario has no task of its own, which is no error while a pin brings one.
+    nightly = cli("regress", ".", "--json")
+    assert (nightly.code, len(nightly.json["cases"])) == (0, 1)
