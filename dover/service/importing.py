@@ -220,6 +220,8 @@ def _task_forms(trace: Trace, scenario: Scenario) -> Iterator[list[Any]]:
         # `opening` is JSON, so the task is looked for with JSON's escapes.
         if isinstance(tasks[0], str) and as_text([tasks[0]])[2:-2] in opening:
             yield tasks
+        elif isinstance(tasks[0], dict) and len(tasks[0]) == 1:  # The tracer may have lost the key.
+            yield [dict.fromkeys(tasks[0], turn.text) for turn in trace.turns]
 
 
 def _forms(turn: Turn, by_framework: bool) -> Iterator[Any]:

@@ -85,7 +85,8 @@ class _ResultCodec(Codec):
             raise ModelRetry(said.removesuffix(_RETRY))
         if traced.error:
             raise traced.error
-        return self.stub(traced.value)
+        # A tool's span holds the very text that the model got, while a prompt's holds it as data.
+        return self.stub(traced.saved if isinstance(traced.saved, str) else traced.value)
 
 
 async def _list_tools(scope: Scope, original: Any, _: Any, args: Any, kwargs: Any) -> Any:

@@ -1,6 +1,7 @@
 """The values and exceptions that a trace holds only as text."""
 
 import ast
+import builtins
 import inspect
 import json
 import re
@@ -91,8 +92,10 @@ def exception(
         argument = as_data(message) if name == "KeyError" else message
         fields = {"args": [argument], "attributes": {"message": message}, "str": message}
         fields["repr"] = f"{name}({argument!r})"
+        # A library may have a class of a built-in one's name, which the app would not catch.
+        module = "builtins" if hasattr(builtins, name) else "__main__"
         with suppress(Unstorable):
-            error = decode({TAG: "error", "class": f"__main__:{name}", "value": fields})
+            error = decode({TAG: "error", "class": f"{module}:{name}", "value": fields})
             if isinstance(error, Exception):
                 return error
     return Exception(text)

@@ -87,6 +87,10 @@ def _turn(run: Run) -> Turn:
     if isinstance(given, dict) and given and given.keys() <= {"args", "kwargs"}:
         arguments = [*items(given.get("args")), *mapping(given.get("kwargs")).values()]
         given = arguments[0] if arguments else None
+    if isinstance(given, str) and root:
+        # OpenInference saves {"question": text} as the text. A graph's output still has the key.
+        state = mapping(parsed(root.output))
+        given = next(({key: given} for key in state if state[key] == given), given)
     asked = [step.text for step in _history(run) if step.kind in ("task", "human")]
     text = asked[-1] if len(asked) > 1 and run.task == asked[0] else run.task
     resumed = dig(given, "input", "resume") or dig(given, "resume")

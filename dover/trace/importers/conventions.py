@@ -33,10 +33,11 @@ _KINDS: dict[str, SpanKind] = {
         ("agent", "invoke_agent", "create_agent", "workflow", "invoke_workflow"), "other"
     ),
     **dict.fromkeys(("chain", "task", "span", "embedding", "embeddings", "rerank"), "other"),
-    **dict.fromkeys(("prompt", "reranker", "guardrail", "evaluator"), "other"),
+    **dict.fromkeys(("prompt", "parser", "reranker", "guardrail", "evaluator"), "other"),
 }
 _KIND_KEYS = (
     "openinference.span.kind",
+    "langsmith.span.kind",  # Its `gen_ai.operation.name` calls a template a chat.
     "gen_ai.operation.name",
     "llm.request.type",
     "traceloop.span.kind",
@@ -137,11 +138,9 @@ def describe(span: Span, attributes: Json, events: list[Event]) -> Span:
     if span.kind == "tool":
         span.name = word(first(attributes, *_TOOL_NAMES)) or span.name.removeprefix("execute_tool ")
         span.call_id = word(first(attributes, *_CALL_IDS))
-        documents = mappings(_value(attributes, "retrieval.documents"))
-        found = "\n\n".join(as_text(document.get("content", "")) for document in documents)
         told = reply if isinstance(reply, str) else dig((mappings(reply) or [{}])[0], "content")
         span.input = _either(first(attributes, *_ARGUMENTS), given, attributes.get("gen_ai.prompt"))
-        span.output = _either(first(attributes, *_RESULTS), found or None, returned, told)
+        span.output = _either(first(attributes, *_RESULTS), _documents(attributes), returned, told)
         return span
     span.input = (prompt or given) if span.kind == "model" else (given or prompt)
     span.output = _with_roles(reply) or _as_calls(returned)
@@ -165,6 +164,16 @@ def _guess_kind(attributes: Json, kinds: list[str], prompt: Any, reply: Any) -> 
         prompt or (not kinds and "gen_ai.request.model" in attributes)
     )
     return "model" if reply or asks else "other"
+
+
+def _documents(attributes: Json) -> Json | None:
+    """What a retriever found, in LangChain's form."""
+    found = [
+        {"page_content": as_text(each["content"]), "metadata": parsed(each.get("metadata"))}
+        for each in mappings(_value(attributes, "retrieval.documents"))
+        if each.get("content")
+    ]
+    return {"documents": found} if found else None
 
 
 def _as_calls(output: Any) -> Any:

@@ -52,7 +52,8 @@ def _span(row: Json) -> Span:
     metadata = mapping(row.get("metadata")) | mapping(extra.get("metadata"))
     outputs = parsed(row.get("outputs"))
     kind = _KINDS.get(str(row.get("run_type")).strip().lower(), "other")
-    is_guardrail = "openai_span_id" in metadata and "triggered" in metadata
+    # The Agents SDK's guardrails are saved as tools, and hand their metadata down to their calls.
+    is_guardrail = kind == "tool" and {"openai_span_id", "triggered"} <= metadata.keys()
     return Span(
         trace=word(row.get("trace_id")) or "",
         id=_id(row),

@@ -50,7 +50,7 @@ def read_reply(value: Any) -> Said | None:
     data = parsed(value)
     if data in (None, "", {}, []):
         return None
-    if dig(data, 0, "object") == "response" and len(data) == 1:
+    if [dig(item, "object") for item in items(data)] == ["response"]:
         data = data[0]  # The Agents SDK lists the one response that a stream made.
     fields = mapping(data)
     if choices := items(first(fields, "generations", "choices", "candidates")):

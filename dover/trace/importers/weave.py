@@ -54,7 +54,8 @@ def _run(trace: list[Span], origin: str) -> Run:
     linked = link(trace)
     spans = calls(linked, trace)
     outer = [span for span in (spans[0].ancestors() if spans else linked) if span.kind == "other"]
-    task = next(filter(None, (read_question(span.input) for span in outer)), None)
+    asked = filter(None, (read_question(span.input) for span in outer))
+    task = next((text for text in asked if not _comes_later(text, spans)), None)
     output = next(filter(None, (read_answer(span.output) for span in outer[:1])), None)
     start, end = began(trace), max(span.end or 0 for span in trace)
     recover_replies(spans)
@@ -78,6 +79,20 @@ def _run(trace: list[Span], origin: str) -> Run:
         notes=notes,
     )
     return SpanRun(**dict(run), tree=SpanTree(linked, spans))
+
+
+def _comes_later(text: str, spans: list[Span]) -> bool:
+    """Whether `text` was said in mid-run. OpenInference takes the last message for the input."""
+    models = [span for span in spans if span.kind == "model"]
+    if not models[1:]:
+        return False
+    opening, closing = (
+        [said.text for said in _prompt(span) if said.role == "user" and said.text]
+        for span in (models[0], models[-1])
+    )
+    return (
+        bool(opening) and text not in opening and closing[:1] + closing[-1:] == [opening[0], text]
+    )
 
 
 def _latest_question(spans: list[Span]) -> str | None:
