@@ -18,7 +18,7 @@ from dover.findings import (
 from dover.findings.verification import Verification
 from dover.investigate import Plan
 from dover.locators import Ranking
-from dover.mcp.paging import Answer, Fields, clip, compact, pieces, spell
+from dover.mcp.paging import Fields, ToolAnswer, clip, compact, pieces, spell
 from dover.project.prompts import PromptFinder
 from dover.service.pinning import LIVE_CHECK, Pinned, check_command
 from dover.text import as_text, count, one_line
@@ -34,7 +34,7 @@ def call(tool: str, **arguments: Any) -> str:
     return f"{tool} {spell(compact(arguments))}"
 
 
-def of_runs(runs: Sequence[Run], unreadable: dict[str, str]) -> Answer:
+def of_runs(runs: Sequence[Run], unreadable: dict[str, str]) -> ToolAnswer:
     items = [
         {
             "run": run.id,
@@ -48,18 +48,20 @@ def of_runs(runs: Sequence[Run], unreadable: dict[str, str]) -> Answer:
     ]
     notes = _notes(f"Left out {name}. {error}" for name, error in unreadable.items())
     advice = "Read one with show." if runs else "Make one with record. init writes its scenario."
-    return Answer(
+    return ToolAnswer(
         f"{count(len(runs), 'run')}, newest first.", {"notes": notes}, [advice], items, "runs"
     )
 
 
-def of_run(run: Run, named: Fields | None = None) -> Answer:
+def of_run(run: Run, named: Fields | None = None) -> ToolAnswer:
     """`named` holds the arguments that name a run which is not in the store."""
     items = [_step(step, 300) for step in run.steps]
-    return Answer(_outcome(run), _facts(run), _after(run, named or {"run": run.id}), items, "steps")
+    return ToolAnswer(
+        _outcome(run), _facts(run), _after(run, named or {"run": run.id}), items, "steps"
+    )
 
 
-def of_step(run: Run, index: int) -> Answer:
+def of_step(run: Run, index: int) -> ToolAnswer:
     """A step whole: what it gave, and then what it was asked."""
     step = run.step(index)
     parts = [*pieces(step.text, part="output")]
@@ -73,16 +75,16 @@ def of_step(run: Run, index: int) -> Answer:
         for tool in prompt.tools:
             parts += pieces(tool.model_dump_json(), part="prompt, tool on offer")
     fields = {"run": run.id, **_heading(step), "called_at": _place(step.called_at)}
-    return Answer(f"Step {index} of run {run.id}, by {step.agent}.", fields, [], parts, "parts")
+    return ToolAnswer(f"Step {index} of run {run.id}, by {step.agent}.", fields, [], parts, "parts")
 
 
-def of_field(run: Run, name: str) -> Answer:
+def of_field(run: Run, name: str) -> ToolAnswer:
     text = run.task_in_words if name == "task" else getattr(run, name) or ""
     parts = [*pieces(text, part=name)]
-    return Answer(f"The {name} of run {run.id}.", {"run": run.id}, [], parts, "parts")
+    return ToolAnswer(f"The {name} of run {run.id}.", {"run": run.id}, [], parts, "parts")
 
 
-def of_ranking(run: Run, ranking: Ranking, named: Fields) -> Answer:
+def of_ranking(run: Run, ranking: Ranking, named: Fields) -> ToolAnswer:
     items = [
         _step(run.steps[suspect.step], 200)
         | {"score": round(suspect.score, 3), "reason": clip(suspect.reason, 400)}
@@ -90,14 +92,14 @@ def of_ranking(run: Run, ranking: Ranking, named: Fields) -> Answer:
     ]
     fields = {"run": run.id, "method": ranking.method, "notes": _notes(ranking.notes)}
     if not ranking.suspects:
-        return Answer("No step is suspect.", fields, [f"Read it: {call('show', **named)}"])
+        return ToolAnswer("No step is suspect.", fields, [f"Read it: {call('show', **named)}"])
     top = ranking.suspects[0]
     summary = f"The likeliest cause is step {top.step}, by {top.agent}. A ranking is only a guess."
     advice = [f"Read it: {call('show', **named, step=top.step)}", f"{_MEND}."]
-    return Answer(summary, fields, advice, items, "suspects")
+    return ToolAnswer(summary, fields, advice, items, "suspects")
 
 
-def of_replays(runs: Sequence[Run]) -> Answer:
+def of_replays(runs: Sequence[Run]) -> ToolAnswer:
     """The last replay, from its fork on, and the tally of all."""
     last = runs[-1]
     if last.parent is None:  # A trace was made into a recording.
@@ -113,15 +115,17 @@ def of_replays(runs: Sequence[Run]) -> Answer:
     fields["runs"] = [run.id for run in runs[:100]] if len(runs) > 1 else None
     items = [_step(step, 300) for step in last.steps[last.fork.step if last.fork else 0 :]]
     advice = [f"{_MEND} with the original run, {last.parent}."]
-    return Answer(summary.strip(), fields, advice, items, "steps")
+    return ToolAnswer(summary.strip(), fields, advice, items, "steps")
 
 
-def of_plan(plan: Plan) -> Answer:
+def of_plan(plan: Plan) -> ToolAnswer:
     summary = f"Nothing was run. It would cost at most {words.spending(plan.most)}."
-    return Answer(summary, plan.model_dump(mode="json"), ["Call debug again without `dry_run`."])
+    return ToolAnswer(
+        summary, plan.model_dump(mode="json"), ["Call debug again without `dry_run`."]
+    )
 
 
-def of_investigation(found: Investigation) -> Answer:
+def of_investigation(found: Investigation) -> ToolAnswer:
     order = ["explained", "unexplained", "passed"]
     cases = sorted(found.cases, key=lambda case: order.index(case.outcome))
     first, outcomes = cases[0], [case.outcome for case in cases]
@@ -136,10 +140,10 @@ def of_investigation(found: Investigation) -> Answer:
         "report": _near(found.report),
     }
     advice = _after_debug(first, _near(found.scenario))
-    return Answer(summary, fields, advice, [*map(_case, cases)], "cases")
+    return ToolAnswer(summary, fields, advice, [*map(_case, cases)], "cases")
 
 
-def of_verification(found: Verification, *, is_applied: bool) -> Answer:
+def of_verification(found: Verification, *, is_applied: bool) -> ToolAnswer:
     summary = found.headline
     if found.edited.total:
         summary += (
@@ -166,16 +170,16 @@ def of_verification(found: Verification, *, is_applied: bool) -> Answer:
         | {"edited_run": next(iter(task.edited_runs), None)}
         for task in found.ordered_tasks
     ]
-    return Answer(summary, fields, _after_verify(found, is_applied), items, "tasks")
+    return ToolAnswer(summary, fields, _after_verify(found, is_applied), items, "tasks")
 
 
-def of_pins(pins: Sequence[Pinned], folder: Path) -> Answer:
+def of_pins(pins: Sequence[Pinned], folder: Path) -> ToolAnswer:
     summary = " ".join(f"Pinned {pin.run} ({pin.status}) in {pin.path}." for pin in pins[:_LISTED])
     advice = [
         f"Commit it. This shell command checks it at no cost: {check_command(folder)}",
         LIVE_CHECK,
     ]
-    return Answer(summary, {}, advice, [pin.model_dump() for pin in pins], "pins")
+    return ToolAnswer(summary, {}, advice, [pin.model_dump() for pin in pins], "pins")
 
 
 def _outcome(run: Run) -> str:

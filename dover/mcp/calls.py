@@ -15,8 +15,16 @@ from dover.errors import BadInput, DoverError, suggest
 from dover.mcp.answers import call
 from dover.mcp.jobs import ToolJob, ToolJobs
 from dover.mcp.limits import Limits
-from dover.mcp.paging import Answer, Fields, clip, spell
-from dover.mcp.tools import TOOLS, Arguments, CancelTool, JobTool, Operation, Reading, RunsTheApp
+from dover.mcp.paging import Fields, ToolAnswer, clip, spell
+from dover.mcp.tools import (
+    TOOLS,
+    Arguments,
+    CancelTool,
+    JobTool,
+    Operation,
+    PagedOperation,
+    RunsTheApp,
+)
 from dover.text import encodable
 from dover.trace.redact import map_strings
 from dover.trace.shape import first_fault
@@ -48,7 +56,7 @@ class _Flat(GenerateJsonSchema):
 class ToolCalls:
     def __init__(self, limits: Limits) -> None:
         self.limits, self.jobs = limits, ToolJobs()
-        self._last_read: tuple[Reading, Answer] | None = None
+        self._last_read: tuple[PagedOperation, ToolAnswer] | None = None
         """Kept for its further pages, which then neither shift nor read a long run again."""
 
     def listing(self) -> list[Fields]:
@@ -91,16 +99,20 @@ class ToolCalls:
                 await _follow(job, _PATIENCE, notify)
             return _state(job, 0)
         assert isinstance(tool, Operation)
-        if isinstance(tool, Reading) and self._last_read and tool.continues(self._last_read[0]):
+        if (
+            isinstance(tool, PagedOperation)
+            and self._last_read
+            and tool.continues(self._last_read[0])
+        ):
             return self._last_read[1].page(tool.offset)
         work = partial(tool.perform, self.limits)
         job = self.jobs.start(name, work, runs_app=isinstance(tool, RunsTheApp))
         await _follow(job, tool.wait if isinstance(tool, RunsTheApp) else _WAIT, notify)
-        if isinstance(tool, Reading) and job.outcome.done():
+        if isinstance(tool, PagedOperation) and job.outcome.done():
             self.jobs.forget(job)  # The same call gives its further pages.
             self._last_read = tool, job.outcome.result()
             return job.outcome.result().page(tool.offset)
-        return _state(job, tool.offset if isinstance(tool, Reading) else 0)
+        return _state(job, tool.offset if isinstance(tool, PagedOperation) else 0)
 
 
 def _described(name: str, tool: type[Arguments]) -> Fields:
@@ -160,7 +172,7 @@ def _state(job: ToolJob, offset: int) -> Fields:
     else:
         state, summary = "running", f"Not finished yet: {job.progress}."
         advice = [f"Wait for it: {wait}", f"Or stop it: {call('cancel', job=job.id)}"]
-    return Answer(summary, {"job": job.id, "state": state}, advice).page()
+    return ToolAnswer(summary, {"job": job.id, "state": state}, advice).page()
 
 
 def _explained(error: Exception) -> Fields:

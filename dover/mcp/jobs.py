@@ -8,7 +8,7 @@ from concurrent.futures import Future
 from contextlib import contextmanager, nullcontext
 
 from dover.errors import BadInput, cancelled
-from dover.mcp.paging import Answer
+from dover.mcp.paging import ToolAnswer
 from dover.runner.cancellation import Cancellation
 
 
@@ -18,13 +18,13 @@ class ToolJob:
         self.began = time.monotonic()
         self.progress = "waiting for an earlier job to end"
         self.cancel = Cancellation()
-        self.outcome: Future[Answer] = Future()
+        self.outcome: Future[ToolAnswer] = Future()
 
     def report(self, progress: str) -> None:
         self.progress = progress
 
 
-Work = Callable[[ToolJob], Answer]
+Work = Callable[[ToolJob], ToolAnswer]
 
 
 class ToolJobs:

@@ -15,7 +15,7 @@ _PIECE = 3000
 
 
 @dataclass(frozen=True)
-class Answer:
+class ToolAnswer:
     summary: str
     """The result in a sentence."""
     fields: Fields

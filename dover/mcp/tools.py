@@ -17,7 +17,7 @@ from dover.locators import Ranking
 from dover.mcp import answers
 from dover.mcp.jobs import ToolJob
 from dover.mcp.limits import Limits
-from dover.mcp.paging import Answer, Fields
+from dover.mcp.paging import Fields, ToolAnswer
 from dover.report.masking import masked
 from dover.scenario import Scenario, load
 from dover.service import (
@@ -61,16 +61,16 @@ class Arguments(BaseModel):
 class Operation(Arguments):
     """A tool that calls the service. It runs as a job."""
 
-    def perform(self, limits: Limits, job: ToolJob) -> Answer:
+    def perform(self, limits: Limits, job: ToolJob) -> ToolAnswer:
         raise NotImplementedError
 
 
-class Reading(Operation):
+class PagedOperation(Operation):
     read_only = True
 
     offset: Offset = 0
 
-    def continues(self, earlier: "Reading") -> bool:
+    def continues(self, earlier: "PagedOperation") -> bool:
         """Whether it asks for a later page of the same answer."""
         same = dict(self) == dict(earlier) | {"offset": self.offset}
         return same and type(self) is type(earlier) and self.offset > earlier.offset
@@ -97,14 +97,14 @@ class InitTool(Operation):
     expect: str | None = Field(None, description="The right answer, or a check: {contains: TEXT}.")
     out: str = "scenario.yaml"
 
-    def perform(self, limits: Limits, job: ToolJob) -> Answer:
+    def perform(self, limits: Limits, job: ToolJob) -> ToolAnswer:
         for place in (self.app, self.app.rpartition(":")[0]):
             limits.path(place)
         out = limits.path(self.out)
         if out.suffix not in (".yaml", ".yml"):
             raise BadInput(f"The scenario {out} is YAML.", "End its name with .yaml.")
         written = setting_up.init(self.app, out, task=self.task, expect=self.expect)
-        return Answer(
+        return ToolAnswer(
             f"Wrote {out} for {written.app}, {written.what}.",
             {"scenario": str(out), "to_do": written.to_do or None},
             [f"Make a first run: {answers.call('record', scenario=str(out))}"],
@@ -117,7 +117,7 @@ class RecordTool(RunsTheApp):
     scenario: ScenarioPath
     case: str | None = Field(None, description="The task's name. Default: the first.")
 
-    def perform(self, limits: Limits, job: ToolJob) -> Answer:
+    def perform(self, limits: Limits, job: ToolJob) -> ToolAnswer:
         scenario, live = limits.scenario(self.scenario), self.within(limits).live
         job.report("running the app")
         return answers.of_run(
@@ -125,18 +125,18 @@ class RecordTool(RunsTheApp):
         )
 
 
-class RunsTool(Reading):
+class RunsTool(PagedOperation):
     """List the recorded runs, newest first."""
 
     all: bool = Field(False, description="List dover's replays and trials too.")
 
-    def perform(self, limits: Limits, job: ToolJob) -> Answer:
+    def perform(self, limits: Limits, job: ToolJob) -> ToolAnswer:
         unreadable: dict[str, str] = {}
         runs = [*reading.list_runs(everything=self.all, unreadable=unreadable)]
         return answers.of_runs(runs, unreadable)
 
 
-class ShowTool(Reading):
+class ShowTool(PagedOperation):
     """Read a run: why it failed, and its steps with their file:line. Long texts are cut; `step`
     gives one step whole, with its prompt and where that is written."""
 
@@ -145,7 +145,7 @@ class ShowTool(Reading):
     field: Literal["task", "output", "traceback"] | None = Field(None, description="Give it whole.")
     pick: Pick = None
 
-    def perform(self, limits: Limits, job: ToolJob) -> Answer:
+    def perform(self, limits: Limits, job: ToolJob) -> ToolAnswer:
         found = reading.find(limits.run(self.run), self.pick)
         found.project = found.project if limits.is_about_the_project(found) else None
         run, _ = _masked(found, Ranking(method="", suspects=[]), limits)
@@ -156,7 +156,7 @@ class ShowTool(Reading):
         return answers.of_run(run, _named(self.run, self.pick, run))
 
 
-class LocateTool(Reading):
+class LocateTool(PagedOperation):
     """Rank a run's steps by how likely each is the cause. It is a quick guess that runs no app."""
 
     run: RunName = "last"
@@ -166,7 +166,7 @@ class LocateTool(Reading):
     tracer: str | None = Field(None, description="A trained tracer's folder, for that method.")
     pick: Pick = None
 
-    def perform(self, limits: Limits, job: ToolJob) -> Answer:
+    def perform(self, limits: Limits, job: ToolJob) -> ToolAnswer:
         job.report("ranking the steps")
         located = locating.locate(
             limits.run(self.run),
@@ -193,7 +193,7 @@ class ReplayTool(RunsTheApp):
     scenario: OtherScenario = None
     pick: Pick = None
 
-    def perform(self, limits: Limits, job: ToolJob) -> Answer:
+    def perform(self, limits: Limits, job: ToolJob) -> ToolAnswer:
         limits, scenario = self.within(limits), limits.optional_path(self.scenario)
         most = _scenario_for(self.run, self.pick, scenario, limits).budget.replays
         if self.repeat > most:
@@ -233,7 +233,7 @@ class DebugTool(RunsTheApp):
     ranker: str | None = Field(None, description="A file from `dover train`.")
     report: Report = None
 
-    def perform(self, limits: Limits, job: ToolJob) -> Answer:
+    def perform(self, limits: Limits, job: ToolJob) -> ToolAnswer:
         scenario = limits.scenario(self.scenario)
         runs = [] if self.run is None else [limits.run(self.run)]
         options = self.within(limits).options(self.report)
@@ -268,7 +268,7 @@ class VerifyTool(RunsTheApp):
     complaint: Complaint = None
     report: Report = None
 
-    def perform(self, limits: Limits, job: ToolJob) -> Answer:
+    def perform(self, limits: Limits, job: ToolJob) -> ToolAnswer:
         scenario, run = limits.scenario(self.scenario), self.run and limits.run(self.run)
         options = self.within(limits).options(self.report)
         if self.against and self.against.lstrip().startswith("-"):
@@ -300,7 +300,7 @@ class PinTool(Operation):
     scenario: OtherScenario = None
     pick: Pick = None
 
-    def perform(self, limits: Limits, job: ToolJob) -> Answer:
+    def perform(self, limits: Limits, job: ToolJob) -> ToolAnswer:
         scenario, out = limits.optional_path(self.scenario), limits.pins(self.out)
         _scenario_for(self.run, self.pick, scenario, limits)  # Refuses one outside the project.
         try:

@@ -10,7 +10,7 @@ from dover.trace.spelling import cut_mark_in, mask_in, steady_words, words
 from dover.trace.traced import TracedPrompt
 
 
-class Difference(NamedTuple):
+class PromptDifference(NamedTuple):
     what: str
     then: str
     now: str
@@ -20,25 +20,25 @@ class Difference(NamedTuple):
 
 def difference(
     traced: TracedPrompt, prompt: Prompt, mask: Callable[[str], str]
-) -> Difference | None:
+) -> PromptDifference | None:
     """How `prompt` differs. It has been through `mask`, and the trace has not."""
     now = outline(prompt)
     if _differs(then := mask(traced.instructions), now.instructions, ordered=False):
-        return Difference("the instructions", then, now.instructions, is_change=True)
+        return PromptDifference("the instructions", then, now.instructions, is_change=True)
     if _differs(then := mask(traced.latest), now.latest):
-        return Difference("the last message", then, now.latest, is_change=True)
+        return PromptDifference("the last message", then, now.latest, is_change=True)
     if _differs(then := mask(traced.opening), now.opening):
         # Tracers drop the oldest attributes of a span that has too many.
         asked = (message.text for message in prompt.messages if message.role == "user")
         is_other = traced.messages == 1 or all(_differs(then, text) for text in asked)
-        return Difference("the conversation's start", then, now.opening, is_other)
+        return PromptDifference("the conversation's start", then, now.opening, is_other)
     if traced.messages not in (0, now.messages) and traced.words != now.words:
         then, length = (count(each.messages, "user message") for each in (traced, now))
-        return Difference("the conversation's length", then, length, is_change=True)
+        return PromptDifference("the conversation's length", then, length, is_change=True)
     if traced.result and now.result and traced.result.call_id == now.result.call_id:
         then, told = mask(traced.result.text), now.result.text
         if _differs(then, told) and not {*words(then)} <= {*words(told)}:
-            return Difference("a tool's result in the prompt", then, told, is_change=False)
+            return PromptDifference("a tool's result in the prompt", then, told, is_change=False)
     return None
 
 
