@@ -57,7 +57,7 @@ def scenario_for(name: str, work: Path, numbers: range = range(TASKS)) -> Scenar
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path, help="a folder for the data, outside the repository")
-    parser.add_argument("--count", type=int, default=400, help="failures of each app")
+    parser.add_argument("--count", type=int, default=200, help="failures of each app")
     parser.add_argument("--tasks", type=int, default=TASKS, help="tasks of each app")
     parser.add_argument("--skip", type=int, default=0, help="tasks to pass over first")
     parser.add_argument("--apps", nargs="+", default=list(APPS))

@@ -17,7 +17,7 @@ from dover.locators.bench import mark
 
 FOLDS = 5
 SEED = 10
-ADDED = (0, 200, 2000)
+ADDED = (0, 200, 1000)
 
 
 def main() -> None:

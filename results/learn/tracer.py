@@ -25,7 +25,7 @@ from dover.locators.bench import Labelled
 from dover.rates import interval
 
 MODEL, REPLY = "EleutherAI/pythia-14m", 40
-LOGS = "logs/support"
+LOGS, TESTED = "logs/support", 200
 WARM_START = "--warm-start 3200 --steps 0 --learning-rate 6e-6 --test 0"
 GRPO = "--warm-start 0 --steps 100 --learning-rate 1e-5"
 
@@ -102,8 +102,8 @@ def main() -> None:
     final = train(work, "tracer", str(work / "warm"), GRPO)
 
     given, test = (examples.read([work / part / LOGS])[0] for part in ("train", "test"))
-    if {log.run.steps[0].text for log in given} & {log.run.steps[0].text for log in test}:
-        raise SystemExit("A task is in both `train` and `test`.")
+    seen = {log.run.steps[0].text for log in given}  # Tasks are random, so a few come up twice.
+    test = [log for log in test if log.run.steps[0].text not in seen][:TESTED]
     known = examples.split(given).train
     rows = baselines(known, test) | {
         "warm start": replies(work, "warm", test),
