@@ -86,7 +86,8 @@ class _ResultCodec(Codec):
         if traced.error:
             raise traced.error
         # A tool's span holds the very text that the model got, while a prompt's holds it as data.
-        return self.stub(traced.saved if isinstance(traced.saved, str) else traced.value)
+        is_text = traced.value and isinstance(traced.saved, str)
+        return self.stub(traced.saved if is_text else traced.value)
 
 
 async def _list_tools(scope: Scope, original: Any, _: Any, args: Any, kwargs: Any) -> Any:
