@@ -26,7 +26,7 @@ class Remembering:
     jobs = 1
 
     def __init__(self, runner: Runner) -> None:
-        self.runner, self.known = runner, {}
+        self.runner, self.known, self.cancel = runner, {}, runner.cancel
 
     def replay(self, run, fork=None, *, meter):
         meter.take_replay()
