@@ -82,16 +82,13 @@ def print_plan(plan: "Plan") -> None:
     if plan.debugger is None:
         line("There is no debugger model.")
     line(f"Cost at most, if every task fails: {words.spending(plan.most)}.")
-    if plan.budget.dollars is not None:
+    if (dollars := plan.budget.dollars) is not None:
         line("Calls that are under way when the dollars run out are still paid for.")
     if plan.tasks > 1:
         line(f"The budget holds for each of the {plan.tasks} tasks.")
     if plan.typical:
         line(f"Estimate for one failure, without the debugger: {words.spending(plan.typical)}.")
-        if (
-            plan.budget.dollars is not None
-            and (plan.typical.cost.dollars or 0) > plan.budget.dollars
-        ):
+        if dollars is not None and (plan.typical.cost.dollars or 0) > dollars:
             line("That is more than the budget, so the search may stop short.", "yellow")
     else:
         line("Record one run with `dover record`, and this gives an estimate too.")

@@ -24,6 +24,7 @@ _GRANTS = {
 """The flags of the server, with what each lets dover do."""
 
 _USERS_KEYS = ("budget", "prices", "network", "replies", "env_file", "debugger", "redact")
+_REPORT_TITLE = " · dover</title>".encode()
 
 
 @dataclass(frozen=True)
@@ -53,15 +54,18 @@ class Limits:
         return self.yes or _refuse_tools
 
     def options(self, report: str | None) -> Options:
-        if report is not None and self.path(report).suffix != ".html":
+        page = self.optional_path(report)
+        if page and page.suffix != ".html":
             raise BadInput(f"The report {report} is a page of HTML.", "End its name with .html.")
+        if page and page.is_file() and _REPORT_TITLE not in page.read_bytes():
+            raise BadInput(f"{report} is no report, and would be lost.", "Name another file.")
         return Options(
             jobs=self.jobs,
             consent=self.consent,
             live=self.live,
             fix=self.fix,
             approve=self.fix,
-            report=self.optional_path(report),
+            report=page,
         )
 
     def path(self, given: str | Path) -> Path:

@@ -56,6 +56,7 @@ async def test_every_path_stays_in_the_project(tmp_path_factory, monkeypatch):
     Path("link").symlink_to(outside)
     Path("linked.json").symlink_to(outside / "log.json")
     Path("dangling.html").symlink_to(outside / "new.html")
+    Path("index.html").write_text("<title>The shop</title>")
     Path("kept").mkdir()
     Path("kept/long").symlink_to(outside)
     # These lie in the project, and name what does not.
@@ -110,11 +111,14 @@ async def test_every_path_stays_in_the_project(tmp_path_factory, monkeypatch):
         for tool, arguments, said in [
             ("verify", SCENARIO | {"against": f"--output={outside}/x"}, "is an option"),
             ("verify", SCENARIO | {"report": "app.py"}, "End its name with .html"),
+            ("verify", SCENARIO | {"report": "index.html"}, "would be lost"),
             ("pin", {"name": "../../x"}, "cannot name a folder"),
             ("pin", {"out": ".git/hooks"}, "git's own"),
             ("show", {"run": "a\0b"}, "is not a path"),
         ]:
             assert said in await assistant.refusal(tool, **arguments)
+        for _ in range(2):  # A report may take the place of an earlier one.
+            await assistant.finish("verify", **SCENARIO, report="report.html")
     assert sorted(outside.rglob("*")) == before
 
 
