@@ -213,6 +213,12 @@ class _Verifier:
         found.notes += [*tried.notes, *(one_line(text, 300) for text in caveats)]
         if test.validated:
             found.passing_run = next(r.id for r in test.counted[0] if r.status == "passed")
+        called = {s.name or "" for run in test.edited.runs for s in run.steps if s.kind == "tool"}
+        if verdict == "refuted" and (stubs := sorted(filter(self._scenario.stubs, called))):
+            found.notes.append(
+                f"Stubs answered for {', '.join(stubs)}. If the app needs a tool's real result, "
+                "no change can pass until its stub gives that."
+            )
 
     def _verdict(self, tried: PatchTest) -> tuple[Verdict, str | None]:
         """With why it is inconclusive, if it is."""

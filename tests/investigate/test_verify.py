@@ -169,6 +169,7 @@ def test_a_weakened_check_or_a_removed_stub_is_no_fix(shop, cli):
     result = cli("verify", scenario, "--json")
     assert (result.code, result.json["verdict"]) == (1, "refuted")
     assert "the check `contains: refunded 60.`, the stub of pay" in result.json["notes"][0]
+    assert result.json["notes"][-1].startswith("Stubs answered for pay.")
 
 
 @slow
