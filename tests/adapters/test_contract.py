@@ -108,6 +108,7 @@ def test_a_model_call_from_a_sync_tools_pool_is_its_agents(name, desk, server):
     assert (story(replay(path, run)), len(server.calls)) == (story(run), 4)
 
 
+@pytest.mark.slow
 def test_a_fork_that_kills_its_process_fails_and_the_next_goes_on(name, desk):
     source = DESKS[name].replace('ran("refund")', "amount or os._exit(7)")
     run = record(path := write_app(source, app="app.py:build"))

@@ -53,6 +53,7 @@ def test_an_edit_that_covers_up_a_failed_tool_names_the_tool(debug):
 
 
 @pytest.mark.parametrize("edit", [{"text": "Total: $1250"}, {"instructions": "Use no commas."}])
+@pytest.mark.slow
 def test_an_edit_of_form_alone_names_the_code_that_reads_it(debug, server, edit):
     app = """
     def app(task):
@@ -95,6 +96,7 @@ CONVERTER = """
         (8, {"agent": "caller", "text": '{"value": 3000, "unit": "m"}'}, ("reply", 1)),
     ],
 )
+@pytest.mark.slow
 def test_a_tool_is_blamed_for_a_sound_call_but_not_for_a_wrong_one(debug, asked, edit, cause):
     replies = {
         "caller": lambda _: f'{{"value": {asked}, "unit": "km"}}',

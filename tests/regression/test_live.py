@@ -143,6 +143,7 @@ def test_an_app_with_a_reset_runs_alone(cli):
 
 
 @pytest.mark.parametrize("edited", [False, True])
+@pytest.mark.slow
 def test_an_interrupted_suite_resumes_unless_the_code_has_changed(cli, edited):
     office.write("a", "b")
     office.set_world(b="pph")
@@ -199,6 +200,7 @@ def test_shards_merge_with_no_case_lost_or_counted_twice(cli):
     assert "different results" in cli("regress", "--merge", "1.json", "again.json").stderr
 
 
+@pytest.mark.slow
 def test_a_new_regression_is_debugged_from_its_last_passing_run(server, cli):
     server.script = lambda call: "Refund 40" if "plan" in call.system else shop.model(call)
     scenario = shop.write(budget={"replays": 30}, min_pass_rate=1)

@@ -64,6 +64,7 @@ def test_a_changed_tool_call_is_named(pinned):
     assert "41" in changed["diff"]
 
 
+@pytest.mark.slow
 def test_a_new_route_is_accepted_only_with_new_replies(pinned, cli):
     check = pinned()
     edit("clerk(planner(task))", "clerk(task)")

@@ -78,6 +78,7 @@ def test_other_projects_import_nothing_and_keep_their_yaml():
     assert run_pytest()[1] == {"test_light": "passed"}
 
 
+@pytest.mark.slow
 def test_scenarios_pins_and_the_fixture_work_under_xdist(server, cli):
     server.script = shop.model
     cli("record", shop.write(APP, task="The customer is owed twelve.", expect="12"))

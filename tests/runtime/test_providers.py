@@ -201,6 +201,7 @@ def test_a_mistyped_output_key_loses_no_paid_call(server):
     assert (again.output, len(server.calls)) == ("ok", 1)
 
 
+@pytest.mark.slow
 def test_a_model_that_never_answers_is_an_outage(server):
     over = threading.Event()
     server.script = lambda call: over.wait(60) and "late"
@@ -224,6 +225,7 @@ def app(task):
 """
 
 
+@pytest.mark.slow
 def test_an_edited_response_is_spelled_out_since_the_provider_never_kept_it(server):
     def provider(call):
         if not call.body.get("previous_response_id", "resp_kept").startswith("resp_kept"):

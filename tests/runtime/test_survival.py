@@ -78,6 +78,7 @@ def test_a_killed_dover_keeps_its_steps_and_leaves_no_process(monkeypatch, how):
     assert (story(run)[1], run.problem) == (("app", "tool", "hang"), "interrupted")
 
 
+@pytest.mark.slow
 def test_a_fork_that_hangs_is_stopped_with_its_children():
     run = record(write_app(STUCK))
     fork = replay(write_app(STUCK, timeout=3), run, Fork(step=1, text="hang"))

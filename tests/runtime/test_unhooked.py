@@ -36,6 +36,7 @@ def test_a_stub_that_nothing_hooks_stops_the_run(server, source, calls, name):
     assert (executions(), len(server.calls)) == ([], calls)
 
 
+@pytest.mark.slow
 def test_a_recording_whose_tool_ran_outside_capture_is_replayed_only_with_consent(server):
     server.script = model
     run = record(path := write_app(OPAQUE), consent=False)
@@ -50,6 +51,7 @@ def test_a_recording_whose_tool_ran_outside_capture_is_replayed_only_with_consen
     assert executions() == ["refund"] * 3
 
 
+@pytest.mark.slow
 def test_so_is_a_recording_that_does_not_list_such_tools(server):
     server.script = model
     run = record(path := write_app(BY_HAND))

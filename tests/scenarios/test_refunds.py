@@ -64,6 +64,7 @@ def test_new_instructions_fix_the_autogen_desk_and_break_nothing(debug):
     assert "-The amount is always the list price" in fix["patch"]
 
 
+@pytest.mark.slow
 def test_a_fresh_tool_result_fixes_the_langgraph_desk(debug):
     (case,) = debug("refund_langgraph")
     assert case["root_cause"]["cause"] == "a bad result from get_order"

@@ -255,6 +255,7 @@ def test_a_prompt_is_rebuilt_exactly_from_its_deltas(page, tmp_path):
     expect(page.locator(".prompt > .block").last).to_have_text("user" + said[18][2])
 
 
+@pytest.mark.slow
 def test_it_fits_a_phone_and_has_two_themes(page, tmp_path):
     page.set_viewport_size({"width": 360, "height": 700})
     for url in [

@@ -142,6 +142,7 @@ INNER = 'RoundRobinGroupChat([agent("planner"), agent("checker")], max_turns=2, 
     ],
     ids=["team", "society of mind", "team tool", "agent tool", "filter"],
 )
+@pytest.mark.slow
 def test_a_fork_inside_a_nested_agent_runs_nothing_earlier(server, member, planner):
     server.script = scripted(
         greeter="Hello",

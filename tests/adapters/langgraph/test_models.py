@@ -16,6 +16,7 @@ PROVIDERS = {
 
 
 @pytest.mark.parametrize("provider", PROVIDERS)
+@pytest.mark.slow
 def test_each_provider_is_recorded_and_edited(server, provider):
     path = app(PROVIDERS[provider], DESK)
     run = record(path)

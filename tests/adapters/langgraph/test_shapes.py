@@ -35,6 +35,7 @@ async def app(task):
 
 
 @pytest.mark.parametrize("caller", CALLERS)
+@pytest.mark.slow
 def test_a_graph_is_the_same_however_it_is_called(server, caller):
     path = app(CALLERS[caller])
     run = record(path)
@@ -184,6 +185,7 @@ def test_an_agent_in_a_tool_is_served_whole_or_entered_again(server):
 
 
 @pytest.mark.parametrize("pure", [True, False])
+@pytest.mark.slow
 def test_a_tool_hands_off_to_the_parent_graph(server, pure):
     def script(call):
         if call.system == "You triage.":

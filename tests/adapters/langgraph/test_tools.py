@@ -58,6 +58,7 @@ def test_a_rerun_tool_rebuilds_its_cart_and_its_fresh_ids_are_found(server):
     assert "give it the policy `rerun`" in forgetful.notes[-1].text
 
 
+@pytest.mark.slow
 def test_failures_and_parallel_calls_replay_as_they_were(server):
     server.script = calling(
         [("refund", {"amount": "forty"}), ("refund", {"amount": 1}), ("refund", {"amount": 2})],

@@ -42,6 +42,7 @@ def mutated(text, rng):
 
 
 @pytest.mark.parametrize("file", [path.name for path in SAMPLES + HARNESSES])
+@pytest.mark.slow
 def test_damaged_logs(file, tmp_path):
     rng, text = random.Random(file), json.dumps(sample(file))
     path, exported = tmp_path / "log", tmp_path / "exported"
