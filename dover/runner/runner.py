@@ -18,6 +18,7 @@ from dover.errors import BadInput, cancelled
 from dover.project import git
 from dover.project.versions import Version
 from dover.runner import fidelity, replies
+from dover.runner.cancellation import Cancellation
 from dover.runner.consent import Consent, Permission, mistyped_stubs
 from dover.runner.copies import Workspace, Workspaces, project_root
 from dover.runner.environment import environment, keys_for, redactor_for, unnamed_variables
@@ -53,6 +54,7 @@ class Runner:
         save_replies: Path | None = None,
         attached: bool = False,
         in_place: bool = False,
+        cancel: Cancellation | None = None,
     ) -> None:
         """`attached` lets the app print to standard error, and read standard input.
         With `in_place` it runs in the project itself, and not in a private copy."""
@@ -73,6 +75,8 @@ class Runner:
         self._own: set[str] = set()
         """The runs that this version made, whose replays can differ only by drift."""
         self._lock = threading.RLock()
+        if cancel:
+            cancel.on_request(self.cancel)
 
     def __enter__(self) -> Self:
         return self

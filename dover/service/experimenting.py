@@ -11,13 +11,14 @@ from dover.experiments.resume import open_ledger
 from dover.findings.archive import HandExperiments
 from dover.findings.by_hand import HandExperiment
 from dover.investigate.by_hand import replay_beside_control, untried
+from dover.runner import Runner
 from dover.runner.cancellation import Cancellation
 from dover.runner.consent import Consent, unconsented
 from dover.runner.copies import why_in_turn
 from dover.runner.environment import redactor_for
 from dover.service import complaints, judging
 from dover.service.inputs import require_positive, scenario_of
-from dover.service.running import meter_for, open_runner
+from dover.service.running import meter_for
 from dover.trace.model import Fork, Run
 from dover.trace.store import Store
 
@@ -103,7 +104,7 @@ class EditTest:
         made, scenario, run, fork = self.made, self._scenario, self._run, self._fork
         resuming = open_ledger(self._store, scenario, ["by hand", made.number])
         with (
-            open_runner(scenario, cancel, jobs=jobs, consent=consent, live=self._live) as runner,
+            Runner(scenario, jobs=jobs, consent=consent, live=self._live, cancel=cancel) as runner,
             resuming if made.resumable else nullcontext() as ledger,
         ):
             runner.prepare(run, fork)

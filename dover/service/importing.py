@@ -103,9 +103,7 @@ class TraceRecorder:
         return self._named(run, trace)
 
     def _runner(self, scenario: Scenario, consent: bool) -> Runner:
-        runner = Runner(scenario, self.store, consent=consent, live=True)
-        if self.cancel:
-            self.cancel.on_request(runner.cancel)
+        runner = Runner(scenario, self.store, consent=consent, live=True, cancel=self.cancel)
         return runner.at(self.version) if self.version else runner
 
     def _has_consent(self, trace: Trace) -> bool:

@@ -39,8 +39,13 @@ def record(
     `attached` lets the app print to standard error, and read standard input.
     """
     loaded = scenario if isinstance(scenario, Scenario) else load(scenario)
-    with open_runner(
-        loaded, cancel, in_place=True, live=live, save_replies=save_replies, attached=attached
+    with Runner(
+        loaded,
+        in_place=True,
+        live=live,
+        save_replies=save_replies,
+        attached=attached,
+        cancel=cancel,
     ) as runner:
         return runner.record(_case_named(loaded, case), meter=meter_for(loaded, 1))
 
@@ -93,8 +98,15 @@ def replay(
         from dover.service import complaints
 
         loaded = complaints.as_last_judged(loaded, recording, store)
-    options = {"jobs": jobs, "consent": consent, "live": live, "save_replies": save_replies}
-    with open_runner(loaded, cancel, in_place=repeat == 1, **options) as runner:
+    with Runner(
+        loaded,
+        jobs=jobs,
+        consent=consent,
+        live=live,
+        save_replies=save_replies,
+        in_place=repeat == 1,
+        cancel=cancel,
+    ) as runner:
         runner.prepare(recording, fork)  # On this thread, since it may ask for consent.
         once = partial(runner.replay, recording, fork, meter=meter_for(loaded, repeat))
         return list(in_parallel([once] * repeat, runner.jobs, runner.cancel))
@@ -109,14 +121,6 @@ def summarise_repeats(runs: list[Run]) -> dict[str, Any]:
         "cost": sum((run.cost for run in runs), Cost()).model_dump(),
         "runs": [run.id for run in runs],
     }
-
-
-def open_runner(scenario: Scenario, cancel: Cancellation | None, **options: Any) -> Runner:
-    """A runner that `cancel` stops."""
-    runner = Runner(scenario, **options)
-    if cancel:
-        cancel.on_request(runner.cancel)
-    return runner
 
 
 def meter_for(scenario: Scenario, runs: int) -> Meter | None:

@@ -59,10 +59,13 @@ def verify(
     )
     options = judging.require_that_it_fails(change.new_scenario, options, on_progress)
     with Runner(
-        change.new_scenario, options.store, options.jobs, consent=options.consent, live=options.live
+        change.new_scenario,
+        options.store,
+        options.jobs,
+        consent=options.consent,
+        live=options.live,
+        cancel=cancel,
     ) as runner:
-        if cancel:
-            cancel.on_request(runner.cancel)
         return verification.verify(change, runner, options, on_progress)
 
 
